@@ -139,9 +139,13 @@ def test_passes_run_apart_give_the_device_code_that_nvcc_gives(tmp_path, cuda):
     nvcc = Nvcc(assemble.assemble(request, torch, python, needs_cuda=True)[0])
     job = Compile(tmp_path / "k.cu", "cuda", tmp_path)
     counts = []
-    nvcc.together = lambda tasks: counts.append(len(tasks)) or [task() for task in reversed(tasks)]
+
+    def backwards(steps):
+        counts.append(len(steps))
+        return [step() for step in reversed(steps)]
+
     with cache.scratch() as ours, cache.scratch() as stock:
-        assert nvcc.run(nvcc.compile(job, ours / "k.o"), tmp_path).ok
+        assert nvcc.run(nvcc.compile(job, ours / "k.o"), tmp_path, backwards).ok
         plain = [*nvcc.compile(job, stock / "k.o"), "--keep", f"--keep-dir={stock}"]
         assert nvcc.runner.run(plain, cwd=tmp_path).ok
         assert (ours / "k.fatbin").read_bytes() == (stock / "k.fatbin").read_bytes()

@@ -1,19 +1,21 @@
 """Precompiled headers, shared by every file and project for which they mean the same."""
 
-import time
-from dataclasses import dataclass, replace
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
 
 from torchweld import __version__
 from torchweld.base import cache, progress
-from torchweld.build import precompile, vocabulary
 from torchweld.build.inputs import Record
+from torchweld.build.lean.outline import OPERATOR_LISTS
+from torchweld.build.lean.view import View
+from torchweld.build.precompile import BINDINGS, Chain
 from torchweld.build.prefix import Inclusion, leading_inclusions
-from torchweld.build.vocabulary import Vocabulary
+from torchweld.build.survey import Macros, Survey, survey
 from torchweld.build.workshop import ToolFailed, Workshop
-from torchweld.toolchain.flags import is_diagnostic
-from torchweld.toolchain.model import Compile, Precompiled, PrecompilingCompiler
+from torchweld.toolchain.model import Compile, Compiler, Precompiled, PrecompilingCompiler
 
 # Largest first. A file gets the largest that it includes, which keeps the kinds few. What else it
 # includes is mostly inside that one already, and is compiled as usual where it is not.
@@ -24,58 +26,67 @@ _LADDER = (
     *_WITH_LIBRARY,
     *("torch/types.h", "torch/serialize/tensor.h", "ATen/ATen.h", "ATen/cuda/CUDAContext.h"),
     *("torch/library.h", "ATen/Functions.h", "ATen/Tensor.h", "ATen/core/Tensor.h"),
-    *("pybind11/pybind11.h", "torch/csrc/stable/ops.h", "torch/csrc/stable/library.h"),
+    *(BINDINGS, "torch/csrc/stable/ops.h", "torch/csrc/stable/library.h"),
 )
-_SURVEYS_KEPT = 16
-
-Macros = dict[str, str | None]
-
-
-class Survey(TypedDict):
-    """What some headers are made of, given the macros that they mention."""
-
-    macros: Macros
-    inputs: Record
-    vocabulary: str
-    layers: list[tuple[str, bool]]
 
 
 @dataclass(frozen=True)
 class Header:
     precompiled: Precompiled
     inputs: Record
-    # An object that must be linked with each file that uses it.
-    companion: Path | None
+    # Waits for the object, if any, that must be linked with each file that uses the header.
+    companion: Callable[[], Path | None]
+    is_lean: bool = False
 
 
-def header_for(job: Compile, compiler: PrecompilingCompiler, shop: Workshop) -> Header | None:
+def header_for(
+    job: Compile, compiler: PrecompilingCompiler, shop: Workshop, view: View | None = None
+) -> Header | None:
     """The precompiled header for `job`, made if need be. None when no header is safe for it."""
-    if job.language != "c++":
-        return None
-    inclusions = leading_inclusions(job, compiler.predefined(job))
+    inclusions = _inclusions(job, compiler)
     while chosen := _choose(inclusions):
         last = max(chosen, key=inclusions.index)
         names = sorted({each.header for each in chosen}, key=_LADDER.index)
         macros = dict(job.defines) | dict(last.early_macros)
-        bare = _bare_job(job, names)
-        found = _survey(bare, macros, compiler, shop)
-        overriding = [
-            each
-            for each in job.include_dirs
-            if found and shop.inputs.overrides(each, found[0]["inputs"])
-        ]
-        if overriding:
-            bare = replace(bare, include_dirs=job.include_dirs, include_kinds=job.include_kinds)
-            found = _survey(bare, macros, compiler, shop)
+        lean = _lean_survey(view, last, names, macros, compiler) if view else None
+        found = lean or survey(job, names, macros, compiler, shop)
         if found is None:
             return None
-        survey, words = found
+        words = found.words
         if not any(map(words.mentions, last.late_macros)) and not any(
             map(words.defines, last.tested)
         ):
-            return _precompiled(_with_macros(bare, survey["macros"]), survey, compiler, shop)
+            below = None
+            if words.has_file(BINDINGS) and names != [BINDINGS] and compiler.chains(job):
+                below = _bindings(job, macros, compiler, shop)
+            header = _precompiled(found, below, compiler, shop, is_lean=bool(lean))
+            return header_for(job, compiler, shop) if lean and not header else header
         inclusions = inclusions[: inclusions.index(last)]
     return None
+
+
+def starting_on_bindings(
+    job: Compile, compiler: Compiler, shop: Workshop
+) -> AbstractContextManager[None]:
+    """Make pybind11's share of the header beside the block. It needs nothing of torch's share."""
+    if not (isinstance(compiler, PrecompilingCompiler) and compiler.chains(job)):
+        return nullcontext()
+
+    def make(macros: Macros) -> None:
+        if header := _bindings(job, macros, compiler, shop):
+            header.companion()
+
+    for each in _choose(_inclusions(job, compiler)):
+        if each.header in (*_WITH_BINDINGS, BINDINGS):
+            macros = dict(job.defines) | dict(each.early_macros)
+            # Here, since it would have to share the interpreter with the block's own reading.
+            survey(job, [BINDINGS], macros, compiler, shop)
+            return shop.pool.meanwhile(functools.partial(make, macros))
+    return nullcontext()
+
+
+def _inclusions(job: Compile, compiler: PrecompilingCompiler) -> list[Inclusion]:
+    return leading_inclusions(job, compiler.predefined(job)) if job.language == "c++" else []
 
 
 def _choose(inclusions: list[Inclusion]) -> list[Inclusion]:
@@ -83,102 +94,52 @@ def _choose(inclusions: list[Inclusion]) -> list[Inclusion]:
     largest = next((name for name in _LADDER if name in first), None)
     wanted = [largest]
     if largest not in _WITH_BINDINGS:
-        wanted += [
-            "pybind11/pybind11.h",
-            *([] if largest in _WITH_LIBRARY else ["torch/library.h"]),
-        ]
+        wanted += [BINDINGS, *([] if largest in _WITH_LIBRARY else ["torch/library.h"])]
     return [first[name] for name in wanted if name in first]
 
 
-def _bare_job(job: Compile, names: list[str]) -> Compile:
-    """The job that compiles just those headers, with nothing of the project in it."""
-    text = precompile.includes(names)
-    source = cache.write(cache.build_dir("headers", cache.key(text), "prefix.h"), text)
-    flags = tuple(flag for flag in job.flags if not is_diagnostic(flag))
-    return replace(
-        job,
-        source=source,
-        root=source.parent,
-        include_dirs=(),
-        include_kinds=(),
-        forced_includes=(),
-        defines=(),
-        flags=flags,
-    )
+def _lean_survey(
+    view: View, last: Inclusion, names: list[str], macros: Macros, compiler: PrecompilingCompiler
+) -> Survey | None:
+    """The file's own operators are read just after the header, which must mean the same."""
+    if view.cut.operators({*last.late_macros, *dict(last.early_macros)}):
+        return None
+    found = survey(view.shared(), names, macros, compiler, view.shop)
+    return found if found and all(map(found.words.has_file, OPERATOR_LISTS)) else None
 
 
-def _with_macros(job: Compile, macros: Macros) -> Compile:
-    return replace(job, defines=tuple(sorted(macros.items())))
-
-
-def _survey(
-    bare: Compile, macros: Macros, compiler: PrecompilingCompiler, shop: Workshop
-) -> tuple[Survey, Vocabulary] | None:
-    command = map(shop.inputs.portable, compiler.survey(bare, Path("output")))
-    path = cache.build_dir(
-        "surveys", cache.key(__version__, compiler.identity, [*command], bare.source.parent.name)
-    )
-    with shop.turn(path):
-        kept: list[Survey] = cache.load(path) or []
-        for survey in kept:
-            if collected := cache.stored(survey["vocabulary"]):
-                words = Vocabulary(collected)
-                if _mentioned(macros, words) == survey["macros"] and shop.inputs.holds(
-                    survey["inputs"]
-                ):
-                    return survey, words
-        job, started = _with_macros(bare, macros), time.time_ns()
-        with cache.scratch() as folder, shop.pool.slot("surveying torch's headers", is_urgent=True):
-            if not compiler.run(compiler.survey(job, folder / "output"), job.root).ok:
-                return None
-            files = [
-                each
-                for each in compiler.dependencies(job, folder / "output")
-                if each != str(job.source)
-            ]
-            inputs, _ = shop.inputs.record(
-                files,
-                kit_dirs=(*job.system_dirs, *compiler.builtin_dirs),
-                search_dirs=job.include_dirs,
-                since_ns=started,
-            )
-            collected = cache.store(vocabulary.collect(files))
-        words = Vocabulary(collected)
-        survey = Survey(
-            macros=_mentioned(macros, words),
-            inputs=inputs,
-            vocabulary=collected.name,
-            layers=[
-                (each.text, each.has_object) for each in precompile.layers_of(bare, files, compiler)
-            ],
-        )
-        cache.save(path, [survey, *kept][:_SURVEYS_KEPT])
-        return survey, words
-
-
-def _mentioned(macros: Macros, words: Vocabulary) -> Macros:
-    return {name: value for name, value in macros.items() if words.mentions(name)}
+def _bindings(
+    job: Compile, macros: Macros, compiler: PrecompilingCompiler, shop: Workshop
+) -> Header | None:
+    found = survey(job, [BINDINGS], macros, compiler, shop)
+    return _precompiled(found, None, compiler, shop) if found else None
 
 
 def _precompiled(
-    job: Compile, survey: Survey, compiler: PrecompilingCompiler, shop: Workshop
+    found: Survey,
+    below: Header | None,
+    compiler: PrecompilingCompiler,
+    shop: Workshop,
+    *,
+    is_lean: bool = False,
 ) -> Header | None:
-    inputs = survey["inputs"]
-    command = [*map(shop.inputs.portable, compiler.precompile(job, Path("output")))]
-    layers = [precompile.Layer(*each) for each in survey["layers"]]
-    # A precompiled header holds the real paths of its files.
-    real_paths = shop.inputs.roots_used(inputs), cache.root()
+    job, inputs, lower = found.job, found.inputs, below.precompiled if below else None
+    command = [*map(shop.inputs.portable, compiler.precompile(job, Path("output"), lower))]
+    # A precompiled header holds the real paths of its files, and offsets into the one below.
+    places = shop.inputs.roots_used(inputs), cache.root(), lower and lower.compiled.stat().st_mtime
     name = cache.key(
-        __version__, compiler.identity, command, job.defines, layers, inputs, real_paths
+        __version__, compiler.identity, command, job.defines, found.layers, inputs, places
     )
-    if name not in shop.refused:
+    chain = Chain(cache.build_dir("headers", name), job, found.layers, lower, compiler, shop)
+
+    def make() -> Header | None:
         try:
-            precompiled, companion = precompile.make(
-                cache.build_dir("headers", name), job, layers, compiler, shop
+            return Header(
+                chain.make(), inputs, below.companion if below else chain.companion, is_lean
             )
-            return Header(precompiled, inputs, companion)
         except ToolFailed as error:
             # The files will meet the same error, if it is one, and report it in their own terms.
             progress.listener.ran(["#", "no precompiled header:", str(error)[:2000]])
-            shop.refused.add(name)
-    return None
+            return None
+
+    return shop.once(chain.folder, make)

@@ -92,18 +92,20 @@ class Inputs:
         kit_dirs: Sequence[Path],
         search_dirs: Sequence[Path],
         since_ns: int,
-        on_top_of: Record | None = None,
+        on_top_of: Sequence[Record] = (),
     ) -> tuple[Record, bool]:
         """The record, and whether it can be trusted: no file changed after `since_ns`."""
-        known = set(self.paths(on_top_of)) if on_top_of else set()
+        known = {path for each in on_top_of for path in self.paths(each)}
+        # Headers that torchweld writes are named by their content, which commands show.
+        own = os.path.join(cache.build_dir("headers"), "")
         prefixes = sorted((os.path.join(each, "") for each in kit_dirs), key=len, reverse=True)
         spelt = {prefix: self.portable(prefix[:-1]) for prefix in prefixes}
-        files: dict[str, str | None] = dict(on_top_of["files"]) if on_top_of else {}
+        files = {path: digest for each in on_top_of for path, digest in each["files"].items()}
         lines = []
-        names = set(on_top_of["names"]) if on_top_of else set()
+        names = {name for each in on_top_of for name in each["names"]}
         optional: set[str] = set()
         folders, is_trusted = {str(each) for each in search_dirs}, True
-        for path in sorted(set(paths) - known):
+        for path in sorted(each for each in set(paths) - known if not each.startswith(own)):
             if prefix := next((each for each in prefixes if path.startswith(each)), None):
                 lines.append(f"{spelt[prefix]}\t{path[len(prefix) :].replace(os.sep, '/')}\n")
                 continue
@@ -120,7 +122,7 @@ class Inputs:
         for folder in (*kit_dirs, "/usr/local/include", "/usr/include/x86_64-linux-gnu"):
             absent = (path for name in optional if not os.path.exists(path := f"{folder}/{name}"))
             files.update(dict.fromkeys(map(self.portable, absent)))
-        sets = dict(on_top_of["sets"]) if on_top_of else {}
+        sets = {name: digest for each in on_top_of for name, digest in each["sets"].items()}
         if lines:
             name = cache.store(os.fsencode("".join(lines))).name
             sets[name] = self._content(name) or ""

@@ -158,6 +158,13 @@ class Pool:
             borrower.result()
         return [results[index] for index in range(len(parts))]
 
+    @contextmanager
+    def meanwhile(self, task: Callable[[], object]) -> Iterator[None]:
+        """Run `task` beside the block. It only fills a cache, so a failure is left to its users."""
+        with self._executor() as executor:
+            executor.submit(task)
+            yield
+
     def _executor(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(
             _MAX_THREADS, initializer=lambda: self._threads.add(threading.current_thread())

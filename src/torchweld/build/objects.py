@@ -1,7 +1,5 @@
 """Compile one file, or find the object that the same inputs gave before."""
 
-import re
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +10,7 @@ from torchweld.build.manifest import Object as Object
 from torchweld.build.workshop import ToolFailed, Workshop
 from torchweld.causes import finding
 from torchweld.toolchain import openmp, select
-from torchweld.toolchain.model import Compile, Compiler, PrecompilingCompiler
-
-_ABOUT_THE_PRECOMPILED_HEADER = re.compile(
-    r"precompiled (header|file)|PCH file|AST file|after instantiation|frontend command failed"
-    r"|\bC(185\d|285\d|2908|3859)\b"
-)
+from torchweld.toolchain.model import Compile, Compiler
 
 
 def find(job: Compile, shop: Workshop) -> Object | None:
@@ -85,34 +78,6 @@ def _is_worth_trying(job: Compile, other: Compiler, shop: Workshop) -> bool:
 
 
 def _compile(job: Compile, compiler: Compiler, shop: Workshop) -> Object:
-    from torchweld.build.headers import header_for
+    from torchweld.build.compilation import compile_job
 
-    started = time.time_ns()
-    if hasattr(compiler, "together"):
-        compiler.together = shop.pool.share
-    header = header_for(job, compiler, shop) if isinstance(compiler, PrecompilingCompiler) else None
-    with cache.scratch() as folder:
-        output = folder / f"output{shop.kit.platform.object_suffix}"
-        with shop.pool.slot(f"compiling {job.spell(job.source)}"):
-            command = compiler.compile(job, output, header.precompiled if header else None)
-            done = compiler.run(command, job.root)
-            if header and not done.ok and _ABOUT_THE_PRECOMPILED_HEADER.search(done.output):
-                header, done = None, compiler.run(compiler.compile(job, output), job.root)
-        if not done.ok:
-            killed = f"\n{compiler.name}: fatal error: Killed signal terminated program" * (
-                done.status == -9
-            )
-            raise ToolFailed(done.output + killed)
-        shop.warnings += filter(None, [done.output.strip()])
-        own_cache = str(cache.build_dir("headers"))
-        inputs, is_trusted = shop.inputs.record(
-            (each for each in compiler.dependencies(job, output) if not each.startswith(own_cache)),
-            kit_dirs=(*job.system_dirs, *compiler.builtin_dirs),
-            search_dirs=job.include_dirs,
-            since_ns=started,
-            on_top_of=header.inputs if header else None,
-        )
-        companion = (
-            cache.store(header.companion.read_bytes()) if header and header.companion else None
-        )
-        return Object(job, cache.store(output.read_bytes()), companion, inputs, is_trusted)
+    return compile_job(job, compiler, shop)

@@ -17,6 +17,7 @@ _USED_BY_PYBIND = (
     *("limits", "memory", "mutex", "optional", "sstream", "stdexcept", "string", "string_view"),
     *("thread", "tuple", "typeindex", "unordered_map", "unordered_set", "utility", "vector"),
 )
+BINDINGS = "pybind11/pybind11.h"
 
 
 @dataclass(frozen=True)
@@ -36,76 +37,84 @@ def layers_of(job: Compile, files: Sequence[str], compiler: PrecompilingCompiler
     if not compiler.chains(job):
         return [Layer(headers, has_object=compiler.has_companion)]
     names = {os.path.basename(path) for path in files}
-    bindings = []
-    if "pybind11.h" in names:
+    if headers == includes([BINDINGS]):
         # Every file would optimise thousands of pybind11's functions, even one that binds nothing.
         # The standard library goes first, so that its own functions stay out of the object.
         standard = [name for name in _USED_BY_PYBIND if name in names]
-        bindings = [Layer(includes(standard)), Layer(includes(["pybind11/pybind11.h"]), True)]
+        return [Layer(includes(standard)), Layer(headers, has_object=True)]
     warm_up = [Layer((RUNTIME_SOURCES / "warm_up.h").read_text())] if "Tensor.h" in names else []
-    return [*bindings, Layer(headers), *warm_up]
+    return [Layer(headers), *warm_up]
 
 
-def make(
-    folder: Path,
-    job: Compile,
-    layers: Sequence[Layer],
-    compiler: PrecompilingCompiler,
-    shop: Workshop,
-) -> tuple[Precompiled, Path | None]:
-    """The last layer, and the object that goes with it. What `folder` already has is kept."""
-    sources = [cache.write(folder / f"layer{at}.h", each.text) for at, each in enumerate(layers)]
-    chain = [Precompiled(path, Path(f"{path}{compiler.precompiled_suffix}")) for path in sources]
-    with_object = next((at for at, each in enumerate(layers) if each.has_object), None)
-    companion = None if with_object is None else folder / "companion.obj"
-    title = job.source.read_text().split()[1]
-    job = replace(job, root=folder)
+@dataclass(frozen=True)
+class Chain:
+    """What `folder` already has is kept."""
 
-    def run(command: list[str], activity: str, outputs: dict[Path, Path]) -> None:
+    folder: Path
+    job: Compile
+    layers: Sequence[Layer]
+    below: Precompiled | None
+    compiler: PrecompilingCompiler
+    shop: Workshop
+
+    def make(self) -> Precompiled:
+        """The last layer."""
+        chain = [self._layer(at) for at in range(len(self.layers))]
+        objects = [self._object] if self.compiler.has_companion else []
+        with self.shop.turn(self.folder):
+            for layer, made in zip(self.layers, chain, strict=True):
+                cache.write(made.header, layer.text)
+            if not all(map(cache.is_sealed, (*(each.compiled for each in chain), *objects))):
+                with self.shop.pool.slot(None, is_urgent=True):
+                    for at in range(len(chain)):
+                        self._precompile(at)
+        return chain[-1]
+
+    def companion(self) -> Path | None:
+        """The object that the layers' users must link, in the cache's store. They must be made."""
+        has_object = self.layers[-1].has_object
+        return self.shop.once(self._object, self._store_object) if has_object else None
+
+    def _store_object(self) -> Path:
+        with self.shop.turn(self._object):
+            if not cache.is_sealed(self._object):
+                with self.shop.pool.slot(None, is_urgent=True), cache.scratch() as scratch:
+                    layer, output = self._layer(len(self.layers) - 1), scratch / "output"
+                    command = self.compiler.compile_precompiled(self.job, layer, output)
+                    self._run(command, "compiling pybind11")
+                    if not self.shop.kit.platform.is_windows:
+                        _hide_functions(output)
+                    cache.seal(output.replace(self._object))
+        return cache.store(self._object.read_bytes())
+
+    @property
+    def _object(self) -> Path:
+        return self.folder / "companion.obj"
+
+    def _layer(self, at: int) -> Precompiled:
+        source = self.folder / f"layer{at}.h"
+        return Precompiled(source, Path(f"{source}{self.compiler.precompiled_suffix}"))
+
+    def _precompile(self, at: int) -> None:
+        layer, below = self._layer(at), self._layer(at - 1) if at else self.below
+        job = replace(self.job, source=layer.header, root=self.folder)
+        title = self.job.source.read_text().split()[1]
+        with cache.scratch() as scratch:
+            output, has_object = scratch / "layer.pch", self.layers[at].has_object
+            command = self.compiler.precompile(job, output, below, with_object=has_object)
+            self._run(command, f"precompiling {title}, layer {at + 1} of {len(self.layers)}")
+            if self.compiler.has_companion:
+                cache.seal(Path(f"{output}.obj").replace(self._object))
+            elif has_object:
+                cache.remove(self._object)
+            cache.seal(output.replace(layer.compiled))
+
+    def _run(self, command: list[str], activity: str) -> None:
         with progress.activity(activity):
-            done = compiler.run(command, folder)
-        shop.pool.check()
+            done = self.compiler.run(command, self.folder)
+        self.shop.pool.check()
         if not done.ok:
             raise ToolFailed(done.output)
-        for made, final in outputs.items():
-            if final == companion and not shop.kit.platform.is_windows:
-                _hide_functions(made)
-            cache.seal(made.replace(final))
-
-    def precompile(first: int, end: int) -> None:
-        for at in range(first, end):
-            with cache.scratch() as scratch:
-                output, own = scratch / "layer.pch", replace(job, source=sources[at])
-                outputs = {output: chain[at].compiled}
-                if companion and compiler.has_companion:
-                    outputs[Path(f"{output}.obj")] = companion
-                below = chain[at - 1] if at else None
-                command = compiler.precompile(own, output, below, with_object=at == with_object)
-                run(command, f"precompiling {title}, layer {at + 1} of {len(layers)}", outputs)
-
-    def compile_object(layer: Precompiled, final: Path) -> None:
-        with cache.scratch() as scratch:
-            command = compiler.compile_precompiled(job, layer, scratch / "output")
-            run(command, "compiling pybind11", {scratch / "output": final})
-
-    with shop.turn(folder):
-        if folder.name in shop.refused:
-            raise ToolFailed("")
-        outputs = [*(each.compiled for each in chain), *filter(None, [companion])]
-        if all(map(cache.is_sealed, outputs)):
-            return chain[-1], companion
-        with shop.pool.slot(None, is_urgent=True):
-            if companion and with_object is not None and not compiler.has_companion:
-                precompile(0, with_object + 1)
-                shop.pool.share(
-                    [
-                        lambda: precompile(with_object + 1, len(layers)),
-                        lambda: compile_object(chain[with_object], companion),
-                    ]
-                )
-            else:
-                precompile(0, len(layers))
-    return chain[-1], companion
 
 
 def _hide_functions(path: Path) -> None:

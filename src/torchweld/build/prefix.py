@@ -6,11 +6,12 @@ The walk follows the project's own headers and conditions, and ends at anything 
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchweld.build import cpp_text
 from torchweld.build.conditions import MAX_DEPTH, Undecided, evaluate
 from torchweld.toolchain.model import Compile
 
@@ -25,7 +26,6 @@ _SET_FROM_OUTSIDE = re.compile(
     r"_?WIN\d+|_MSC_VER|__(APPLE|CUDACC|CUDA_ARCH|HIP\w*)__|(WITH|USE)_(CUDA|ROCM)"
 )
 _HARMLESS_PRAGMA = re.compile(r"(warning|message|comment|(end)?region|(GCC|clang) diagnostic)\b")
-_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _DIRECTIVE = re.compile(r"#\s*(\w*)\s*(.*)")
 # It only chooses between two other headers, so it is walked like one of the project's.
 _TRANSPARENT = "torch/torch.h"
@@ -53,10 +53,7 @@ def leading_inclusions(job: Compile, predefined: Mapping[str, str]) -> list[Incl
 
 
 def _lines(path: str) -> Iterator[str]:
-    with open(path, "rb") as file:
-        text = file.read().removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    text = re.sub(r"\\[ \t]*\r?\n", "", text)
-    text = _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text)
+    text = cpp_text.without_comments(cpp_text.read(path))
     return filter(None, (line.strip(" \t\r\f\v") for line in text.split("\n")))
 
 
@@ -126,9 +123,9 @@ class _Walk:
 
     def include(self, name: str, beside: str | None, depth: int) -> None:
         own: list[str | Path] = [*([beside] if beside else []), *self.job.include_dirs]
-        path = _first_file(name, own)
+        path = cpp_text.first_file(name, own)
         if path is None and name == _TRANSPARENT:
-            path = _first_file(name, self.job.system_dirs)
+            path = cpp_text.first_file(name, self.job.system_dirs)
         if path is not None:
             if os.path.realpath(path) not in self.once:
                 self.read(path, depth + 1)
@@ -136,7 +133,7 @@ class _Walk:
         self.has_left_project = True
         self.has_unknown_macros |= "." in name
         if name.startswith(("torch/", "ATen/", "c10/", "pybind11/")):
-            if _first_file(name, self.job.system_dirs) is None:
+            if cpp_text.first_file(name, self.job.system_dirs) is None:
                 raise Undecided
             early, late, tested = self.early.items(), frozenset(self.late), frozenset(self.tested)
             self.inclusions.append(Inclusion(name, tuple(early), late, tested))
@@ -173,7 +170,3 @@ class _Walk:
         if name in self.unsure:
             raise Undecided
         return self.macros.get(name)
-
-
-def _first_file(name: str, folders: Iterable[str | Path]) -> str | None:
-    return next(filter(os.path.isfile, (os.path.join(folder, name) for folder in folders)), None)

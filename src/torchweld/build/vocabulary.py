@@ -3,6 +3,7 @@
 A macro that they never mention cannot change them, so one precompiled header serves any value.
 """
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,12 +14,13 @@ _ONLY_WORDS = bytes(code if chr(code).isalnum() or code == ord("_") else 32 for 
 
 
 def collect(paths: Iterable[str]) -> bytes:
-    """A line for each name, and one that starts with # for each macro."""
+    """A line for each name, one that starts with # for each macro, and with / for each file."""
     words: set[bytes] = set()
     for path in paths:
         with open(path, "rb") as file:
             text = _COMMENT_OR_LITERAL.sub(b" ", file.read())
         words.update(text.translate(_ONLY_WORDS).split())
+        words.add(os.fsencode("/".join(["", *Path(path).parts[-2:]])))
         words.update(b"#" + name for name in _DEFINED.findall(text))
     return b"\n".join([b"", *sorted(words), b""])
 
@@ -32,3 +34,6 @@ class Vocabulary:
 
     def defines(self, macro: str) -> bool:
         return f"\n#{macro}\n".encode() in self._lines
+
+    def has_file(self, folder_and_name: str) -> bool:
+        return f"\n/{folder_and_name}\n".encode() in self._lines

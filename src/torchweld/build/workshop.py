@@ -2,10 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from torchweld.base import cache
 from torchweld.base.findings import Finding
@@ -13,6 +14,8 @@ from torchweld.build.inputs import Inputs
 from torchweld.build.jobs import BYTES_PER_JOB, Pool, job_count
 from torchweld.kit import llvm
 from torchweld.kit.model import Kit
+
+T = TypeVar("T")
 
 
 class ToolFailed(Exception):
@@ -27,13 +30,12 @@ class Workshop:
     findings: list[Finding] = field(default_factory=list)
     # What compilers printed about files that did compile.
     warnings: list[str] = field(default_factory=list)
-    # Headers that did not precompile, so that each file does not try again.
-    refused: set[str] = field(default_factory=set)
     # Digests that this build has sent to remote storage.
     shared: set[str] = field(default_factory=set)
     # Once the platform's compiler has taken one file that clang rejects, the rest go unchecked.
     has_fallen_back: bool = False
     syntax_check: threading.Lock = field(default_factory=threading.Lock)
+    _results: dict[Hashable, Any] = field(default_factory=dict)
     _turns: dict[object, threading.Lock] = field(
         default_factory=lambda: defaultdict(threading.Lock)
     )
@@ -56,6 +58,14 @@ class Workshop:
     def note(self, finding: Finding) -> None:
         if finding not in self.findings:
             self.findings.append(finding)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gave the first task of this build that asked for `key`."""
+        with self._turns["once", key]:
+            if key not in self._results:
+                self.pool.check()
+                self._results[key] = make()
+            return cast(T, self._results[key])
 
     @contextmanager
     def turn(self, path: Path) -> Iterator[None]:

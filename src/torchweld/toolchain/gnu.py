@@ -10,7 +10,13 @@ from torchweld.kit import llvm
 from torchweld.kit.model import Kit, numbers
 from torchweld.toolchain import case_overlay, depfile, dialects, openmp
 from torchweld.toolchain.flags import standard_year
-from torchweld.toolchain.model import Compile, Precompiled, PrecompilingCompiler
+from torchweld.toolchain.model import (
+    Compile,
+    Precompiled,
+    PrecompilingCompiler,
+    RunTogether,
+    in_turn,
+)
 
 _LANGUAGES = {"c": "c", "c++": "c++", "assembly": "assembler-with-cpp"}
 # Planning turns these into arguments, where the cache sees them.
@@ -110,7 +116,9 @@ class _GnuStyle(PrecompilingCompiler):
     def dependencies(self, job: Compile, output: Path) -> list[str]:
         return depfile.read(Path(f"{output}.d"), job.root)
 
-    def run(self, command: list[str], cwd: Path) -> process.Completed:
+    def run(
+        self, command: list[str], cwd: Path, together: RunTogether = in_turn
+    ) -> process.Completed:
         env = {name: value for name, value in os.environ.items() if name not in _HIDDEN_INPUTS}
         return process.run(command, cwd=cwd, env={**env, "PWD": str(cwd)})
 
@@ -199,6 +207,8 @@ class Clang(_GnuStyle):
             f"--gcc-install-dir={self.kit.gcc.install_dir}",
             # Later releases mangle some templates unlike the GCC that built torch.
             "-fclang-abi-compat=17",
+            # A call into torch is one jump less. Python binds all symbols at once anyway.
+            "-fno-plt",
             *("-idirafter", str(openmp.header_dir())),
             *("-idirafter", str(self.kit.gcc.install_dir / "include")),
         ]
@@ -225,4 +235,13 @@ class Clang(_GnuStyle):
     def compile_precompiled(self, job: Compile, layer: Precompiled, output: Path) -> list[str]:
         # In sections of their own, so that the linker keeps only the functions that are used.
         sections = ["-ffunction-sections", "-fdata-sections"]
-        return [*self._options(job), *sections, "-w", "-c", str(layer.compiled), "-o", str(output)]
+        # As aliases, constructors and destructors would never be inlined, which slows each call.
+        inlinable = ["-Xclang", "-mno-constructor-aliases"]
+        return [
+            *self._options(job),
+            *sections,
+            *inlinable,
+            *("-w", "-c", "-x", "none", str(layer.compiled)),
+            "-o",
+            str(output),
+        ]

@@ -1,6 +1,7 @@
 """What a compiler is asked to do, in no compiler's spelling."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,6 +9,12 @@ from typing import Literal
 from torchweld.base import process
 
 Language = Literal["c", "c++", "cuda", "assembly"]
+Step = Callable[[], process.Completed]
+RunTogether = Callable[[Sequence[Step]], list[process.Completed]]
+
+
+def in_turn(steps: Sequence[Step]) -> list[process.Completed]:
+    return [step() for step in steps]
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,10 @@ class Compiler(ABC):
         """The files that went into `output`."""
 
     @abstractmethod
-    def run(self, command: list[str], cwd: Path) -> process.Completed: ...
+    def run(
+        self, command: list[str], cwd: Path, together: RunTogether = in_turn
+    ) -> process.Completed:
+        """`together` runs steps that do not depend on each other, if the command has any."""
 
     def untranslated(self, job: Compile) -> list[str]:
         """The job's flags that this compiler cannot follow."""

@@ -11,7 +11,13 @@ from torchweld.kit.runner import runner_for
 from torchweld.toolchain import dialects
 from torchweld.toolchain.case_overlay import CaseRestorer
 from torchweld.toolchain.flags import standard_year
-from torchweld.toolchain.model import Compile, Precompiled, PrecompilingCompiler
+from torchweld.toolchain.model import (
+    Compile,
+    Precompiled,
+    PrecompilingCompiler,
+    RunTogether,
+    in_turn,
+)
 
 _OPTIMISATION = {"0": "/Od", "1": "/O1", "s": "/O1", "2": "/O2", "3": "/O2"}
 # What torch's headers provoke, also when they are marked as external.
@@ -107,7 +113,9 @@ class Cl(PrecompilingCompiler):
         paths = (os.path.normpath(self.runner.local(each)) for each in listed["Includes"])
         return [str(job.source), *map(restorer.restore, paths)]
 
-    def run(self, command: list[str], cwd: Path) -> process.Completed:
+    def run(
+        self, command: list[str], cwd: Path, together: RunTogether = in_turn
+    ) -> process.Completed:
         done = run_tool(self.kit, command, cwd)
         # It prints the name of each file that it compiles.
         name = (

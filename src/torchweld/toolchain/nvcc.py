@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchweld.base import cache, process
@@ -14,11 +14,8 @@ from torchweld.kit.model import Cuda, Kit
 from torchweld.kit.runner import runner_for
 from torchweld.toolchain import depfile, dialects, flags, nvcc_flags, nvcc_steps
 from torchweld.toolchain.ascii_paths import AsciiPaths
-from torchweld.toolchain.model import Compile, Compiler, Precompiled
+from torchweld.toolchain.model import Compile, Compiler, Precompiled, RunTogether, in_turn
 from torchweld.toolchain.nvcc_flags import whole
-
-Task = Callable[[], process.Completed]
-RunTogether = Callable[[Sequence[Task]], list[process.Completed]]
 
 # torch.utils.cpp_extension gives these to every kernel, and kernels are written for them.
 _TORCH_DEFINES = (
@@ -49,8 +46,6 @@ class Nvcc(Compiler):
         self.cuda: Cuda = kit.cuda
         self.runner = runner_for(kit.platform)
         self.spelling = AsciiPaths(self.runner) if kit.platform.is_windows else self.runner
-        # A build replaces it with one that also uses job slots that are idle.
-        self.together: RunTogether = lambda tasks: [task() for task in tasks]
 
     @property
     def identity(self) -> object:
@@ -103,8 +98,10 @@ class Nvcc(Compiler):
         own = nvcc_flags.read(job.flags, self.cuda)
         return [*own.left_out, *self._host_flags(job, own)[1]]
 
-    def run(self, command: list[str], cwd: Path) -> process.Completed:
-        done = self._run(command, cwd)
+    def run(
+        self, command: list[str], cwd: Path, together: RunTogether = in_turn
+    ) -> process.Completed:
+        done = self._run(command, cwd, together)
         if not (done.ok or self.kit.torch.cuda) and (line := _IN_TORCHS_CUDA.search(done.output)):
             raise failure(
                 "cpu-only-torch",
@@ -114,7 +111,7 @@ class Nvcc(Compiler):
             )
         return done
 
-    def _run(self, command: list[str], cwd: Path) -> process.Completed:
+    def _run(self, command: list[str], cwd: Path, together: RunTogether) -> process.Completed:
         # In the temporary folder its files would have random names, and outlive a kill.
         folder = self._path(self.spelling.local(command[-1]).parent)
         keep = ["--keep", "--keep-dir", folder]
@@ -125,16 +122,17 @@ class Nvcc(Compiler):
         if steps is None:
             return self.runner.run([*command, *keep], cwd=cwd)
         remarks = [line for line in dry_run.raw.splitlines(True) if not line.startswith(b"#$ ")]
-        done = self._run_steps(steps, command, cwd)
+        done = self._run_steps(steps, command, cwd, together)
         return process.Completed(done.status, b"".join(remarks) + done.raw)
 
     def _run_steps(
-        self, steps: nvcc_steps.Steps, command: list[str], cwd: Path
+        self, steps: nvcc_steps.Steps, command: list[str], cwd: Path, together: RunTogether
     ) -> process.Completed:
         assert steps.module_name is not None
         source, output = cwd / command[-3], command[-1]
         # It keeps the private names of two files apart.
-        identity = cache.key(command[:-7], command[-3], cache.digest(source.read_bytes()))
+        portable = [each for each in command[:-7] if not os.path.isabs(each)]
+        identity = cache.key(portable, command[-3], cache.digest(source.read_bytes()))
         steps.module_name.write_text(f"_{identity}_cu")
         failed: list[process.Completed] = []
 
@@ -149,7 +147,7 @@ class Nvcc(Compiler):
         for index, commands in enumerate(steps.passes):
             # Each pass has macros of its own, and so may include files of its own.
             commands[0] += " -MD -MF " + shlex.quote(f"{output}.{index}.d")
-        results = self.together([functools.partial(run, each) for each in steps.passes])
+        results = together([functools.partial(run, each) for each in steps.passes])
         results.append(run(steps.last))
         printed = b"".join(dict.fromkeys(each.raw for each in results))
         return failed[0] if failed else process.Completed(0, printed)

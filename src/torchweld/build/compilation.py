@@ -1,0 +1,76 @@
+"""Run the compiler on one file, with as little of torch's headers to read as is safe."""
+
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchweld.base import cache
+from torchweld.base.process import Completed
+from torchweld.build import headers
+from torchweld.build.headers import Header
+from torchweld.build.lean.view import View, view_for
+from torchweld.build.manifest import Object
+from torchweld.build.workshop import ToolFailed, Workshop
+from torchweld.toolchain.model import Compile, Compiler, PrecompilingCompiler
+
+_ABOUT_THE_PRECOMPILED_HEADER = re.compile(
+    r"precompiled (header|file)|PCH file|AST file|after instantiation|frontend command failed"
+    r"|\bC(185\d|285\d|2908|3859)\b"
+)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    done: Completed
+    header: Header | None
+    dependencies: list[str]
+    # What was left out of torch's headers may have been needed.
+    is_in_doubt: bool
+
+
+def compile_job(job: Compile, compiler: Compiler, shop: Workshop) -> Object:
+    started = time.time_ns()
+    with headers.starting_on_bindings(job, compiler, shop), cache.scratch() as folder:
+        output = folder / f"output{shop.kit.platform.object_suffix}"
+        view = view_for(job, compiler, shop)
+        attempt = _attempt(job, output, view, compiler, shop)
+        if attempt.is_in_doubt:
+            attempt = _attempt(job, output, None, compiler, shop)
+        done, header = attempt.done, attempt.header
+        if not done.ok:
+            killed = f"\n{compiler.name}: fatal error: Killed signal terminated program"
+            raise ToolFailed(done.output + killed * (done.status == -9))
+        shop.warnings += filter(None, [done.output.strip()])
+        inputs, is_trusted = shop.inputs.record(
+            [*attempt.dependencies, *(view.scanned if view else ())],
+            kit_dirs=(*job.system_dirs, *compiler.builtin_dirs),
+            search_dirs=job.include_dirs,
+            since_ns=started,
+            on_top_of=[each.inputs for each in (header, view.cut if view else None) if each],
+        )
+        companion = header.companion() if header else None
+        return Object(job, cache.store(output.read_bytes()), companion, inputs, is_trusted)
+
+
+def _attempt(
+    job: Compile, output: Path, view: View | None, compiler: Compiler, shop: Workshop
+) -> _Attempt:
+    header = None
+    if isinstance(compiler, PrecompilingCompiler):
+        header = headers.header_for(job, compiler, shop, view)
+    if header and not header.is_lean:
+        view = None
+    with shop.pool.slot(f"compiling {job.spell(job.source)}"):
+        if header:
+            using = view.after_shared() if view else job
+            done = compiler.run(compiler.compile(using, output, header.precompiled), job.root)
+            if not done.ok and _ABOUT_THE_PRECOMPILED_HEADER.search(done.output):
+                header = None
+        if not header:
+            command = compiler.compile(view.alone() if view else job, output)
+            done = compiler.run(command, job.root, shop.pool.share)
+    if not done.ok:
+        return _Attempt(done, header, [], bool(view and view.may_explain(done.output)))
+    read = compiler.dependencies(job, output)
+    return _Attempt(done, header, read, bool(view and not view.held(read, compiler)))

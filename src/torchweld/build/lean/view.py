@@ -1,0 +1,137 @@
+"""The smallest cut of torch's headers that serves one file."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchweld.base import cache
+from torchweld.build import cpp_text
+from torchweld.build.lean.cut import Cut, cut_of, written
+from torchweld.build.lean.declarations import mentions
+from torchweld.build.lean.outline import PARTS
+from torchweld.build.workshop import Workshop
+from torchweld.toolchain import depfile
+from torchweld.toolchain.model import Compile, Compiler
+
+# The deepest cut for each compiler. For clang, each depth is another precompiled header to make.
+_DEPTHS = {"clang": 1, "nvcc": len(PARTS)}
+_FIRST_ERROR = re.compile(r"(?:^|: )(?:fatal )?error\b[^:\n]*:(.*)", re.MULTILINE)
+_QUOTED = re.compile(r"""['"](.*?)['"]""")
+_NAMES_NO_CULPRIT = re.compile(r"incomplete|namespace name|undefined template")
+
+
+@dataclass(frozen=True)
+class View:
+    job: Compile
+    cut: Cut
+    # The operators' headers that the file may need, beyond those that torch's own headers do.
+    operators: frozenset[str]
+    # The files whose text decided all this.
+    scanned: frozenset[str]
+    shop: Workshop
+
+    def alone(self) -> Compile:
+        """The job for a compiler that reads the headers itself."""
+        return self._with(self.operators)
+
+    def shared(self) -> Compile:
+        """The job for a precompiled header, which other files can use too."""
+        return self._with(frozenset())
+
+    def after_shared(self) -> Compile:
+        """The job that uses such a header."""
+        text = "".join(f"#include <{name}>\n" for name in sorted(self.operators))
+        own = [written({"operators.h": text}) / "operators.h"] if text else []
+        return replace(self.shared(), forced_includes=(*own, *self.job.forced_includes))
+
+    def held(self, dependencies: Iterable[str], compiler: Compiler) -> bool:
+        """Whether it also serves the files that only the compiler found, as by `#include MACRO`."""
+        job, torch = self.job, _prefixes([self.shop.kit.torch.include_dir])
+        own = _prefixes([job.root, *job.include_dirs])
+        kit = _prefixes([*job.system_dirs, *compiler.builtin_dirs, cache.build_dir("headers")])
+        unseen = (
+            path
+            for path in set(dependencies) - self.cut.known - self.scanned
+            if path.startswith(torch) or (path.startswith(own) and not path.startswith(kit))
+        )
+        words = _words((*self.scanned, *unseen), job, self.shop)
+        return self.cut.serves(words) and self.cut.operators(words) <= self.operators
+
+    def may_explain(self, output: str) -> bool:
+        """Whether what is left out may be the cause of the compiler's first error."""
+        if not (error := _FIRST_ERROR.search(output)):
+            return False
+        quoted = mentions(";".join(f"{each};{each}::" for each in _QUOTED.findall(error[1])))
+        return bool(
+            _NAMES_NO_CULPRIT.search(error[1])
+            or not self.cut.serves(quoted)
+            or not quoted.isdisjoint(self.cut.outline["declared"])
+            or self.cut.operators(quoted) - self.operators
+        )
+
+    def _with(self, operators: frozenset[str]) -> Compile:
+        return replace(self.job, system_dirs=(*self.cut.folders(operators), *self.job.system_dirs))
+
+
+def view_for(job: Compile, compiler: Compiler, shop: Workshop) -> View | None:
+    """None when nothing would be left out."""
+    torch = shop.kit.torch.include_dir
+    if torch not in job.system_dirs or job.language not in ("c++", "cuda"):
+        return None
+    prefix = _prefixes([torch])
+    if not any(
+        path.startswith(prefix)
+        for path in _reached(job, shop, lambda path: path.startswith(prefix))
+    ):
+        return None
+    for depth in range(_DEPTHS.get(compiler.name, -1), -1, -1):
+        cut = cut_of(depth, shop)
+        reached = _reached(job, shop, cut.known.__contains__)
+        if reached.isdisjoint(cut.changed):
+            return None
+        scanned = frozenset(reached - cut.known)
+        if cut.serves(words := _words(scanned, job, shop)):
+            return View(job, cut, cut.operators(words), scanned, shop)
+    return None
+
+
+def _reached(job: Compile, shop: Workshop, ends_at: Callable[[str], bool]) -> set[str]:
+    """The project's and torch's files that the job may read, in any branch of an #if."""
+    folders = (*job.include_dirs, *shop.kit.torch.include_dirs)
+    forced = (cpp_text.first_file(str(each), (job.root, *folders)) for each in job.forced_includes)
+    waiting = [cpp_text.first_file(str(job.source), [job.root]), *forced]
+    reached: dict[str, str] = {}
+    while waiting:
+        # By its real path, since a link to a folder above would never end.
+        if (found := waiting.pop()) and (real := os.path.realpath(found)) not in reached:
+            path = reached[real] = depfile.tidy(found)
+            for quoted, bracketed in () if ends_at(path) else _scan(path, shop)[1]:
+                beside = [os.path.dirname(path)] if quoted else []
+                waiting.append(cpp_text.first_file(quoted or bracketed, (*beside, *folders)))
+    return set(reached.values())
+
+
+def _words(paths: Iterable[str], job: Compile, shop: Workshop) -> set[str]:
+    in_macros = mentions("\n".join(value or "" for _, value in job.defines))
+    return in_macros.union(*(_scan(path, shop)[0] for path in paths))
+
+
+def _scan(path: str, shop: Workshop) -> tuple[set[str], list[tuple[str, str]]]:
+    """What the file mentions, and what it includes."""
+
+    def scan() -> tuple[set[str], list[tuple[str, str]]]:
+        try:
+            text = cpp_text.read(path)
+        except OSError:
+            # The compiler says so, if it comes to this file.
+            text = ""
+        return mentions(text), cpp_text.INCLUDE.findall(text)
+
+    # A custom command may write the file again during the build.
+    return shop.once((path, *(cache.stamp(path) or ())), scan)
+
+
+def _prefixes(folders: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(os.path.join(each, "") for each in folders)
