@@ -15,6 +15,7 @@ from support import (
 
 from torchweld.base import cache
 from torchweld.build import headers, plan
+from torchweld.build.lean.view import view_for
 from torchweld.build.workshop import Workshop
 from torchweld.kit.model import KitRequest
 from torchweld.toolchain import select
@@ -29,36 +30,46 @@ def project_of(root, files, **table):
     )
 
 
-def header_of(root, source, **table):
-    """The job of a one-file project, its compiler, and the precompiled header that it gets."""
+def job_of(root, source, **table):
+    """The job of a one-file project, its compiler and a workshop."""
     description = projects.describe(project_of(root, {"a.cpp": source}, **table))
     project, kit, _ = projects.read(description, KitRequest())
     (job,), _ = plan.compile_jobs(project.targets[0], root, kit)
-    compiler = select.first_choice(job, kit)
-    return job, compiler, headers.header_for(job, compiler, Workshop.open(kit, root))
+    return job, select.first_choice(job, kit), Workshop.open(kit, root)
 
 
-def test_the_layers_define_the_same_macros_as_the_plain_header(tmp_path):
-    job, compiler, header = header_of(tmp_path, "#include <torch/extension.h>\n")
-    layers = sorted(header.precompiled.header.parent.glob("layer?.h"))
+def header_of(root, source, **table):
+    return headers.header_for(*job_of(root, source, **table))
 
-    def macros(*first):
+
+def test_the_lean_layers_define_the_same_macros_as_the_plain_header(tmp_path):
+    job, compiler, shop = job_of(tmp_path, "#include <torch/extension.h>\n")
+    view = view_for(job, compiler, shop)
+    header = headers.header_for(job, compiler, shop, view)
+    chains = (headers.header_for(*job_of(tmp_path, "#include <pybind11/pybind11.h>\n")), header)
+    layers = [
+        path for each in chains for path in sorted(each.precompiled.header.parent.glob("layer?.h"))
+    ]
+    project_of(tmp_path, {"a.cpp": "#include <torch/extension.h>\n"})
+
+    def macros(job, *first):
         with cache.scratch() as folder:
             command = [*compiler.compile(job, folder / "macros"), "-E", "-dM", *first]
             assert compiler.run(command, tmp_path).ok
             return set((folder / "macros").read_text().splitlines())
 
+    assert header.is_lean
     assert len(layers) == 4
-    assert macros(*(f"-include{each}" for each in layers)) == macros()
+    assert macros(view.shared(), *(f"-include{each}" for each in layers)) == macros(job)
 
 
 def test_only_macros_that_torch_mentions_split_a_header(tmp_path):
     plain, own, mentioned = (
-        header_of(tmp_path / str(number), LIBRARY, defines=defines)[2]
+        header_of(tmp_path / str(number), LIBRARY, defines=defines)
         for number, defines in enumerate([[], ["MY_TILE_SIZE=4"], ["STRIP_ERROR_MESSAGES"]])
     )
     assert plain.precompiled == own.precompiled != mentioned.precompiled
-    in_source = header_of(tmp_path / "early", "#define STRIP_ERROR_MESSAGES 1\n" + LIBRARY)[2]
+    in_source = header_of(tmp_path / "early", "#define STRIP_ERROR_MESSAGES 1\n" + LIBRARY)
     assert in_source.precompiled == mentioned.precompiled
 
 
@@ -71,7 +82,7 @@ def test_only_macros_that_torch_mentions_split_a_header(tmp_path):
     ],
 )
 def test_a_file_that_could_tell_the_difference_gets_no_header(tmp_path, before):
-    assert header_of(tmp_path, f"{before}\n{LIBRARY}")[2] is None
+    assert header_of(tmp_path, f"{before}\n{LIBRARY}") is None
 
 
 def test_a_file_sees_only_what_it_includes(tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["error", "warning", "note"]
 ArtifactKind = Literal["wheel", "executable", "shared", "static"]
@@ -16,6 +16,11 @@ class Finding:
     message: str
     evidence: tuple[str, ...] = ()
     fix: str = ""
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Finding":
+        """The reverse of `dataclasses.asdict` and a round trip through JSON."""
+        return cls(**{**fields, "evidence": tuple(fields["evidence"])})
 
 
 @dataclass(frozen=True)

@@ -210,7 +210,7 @@ def _made(
         notes = [asdict(each) for each in own.findings]
         cache.save(record, ({name: path.name for name, path in kept.items()}, notes))
     for note in notes:
-        shop.note(Finding(**{**note, "evidence": tuple(note["evidence"])}))
+        shop.note(Finding.from_json(note))
     return kept
 
 

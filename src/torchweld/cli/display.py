@@ -20,13 +20,13 @@ class _Lines(Listener):
         self.counter = ""
 
     def started(self, activity: str) -> None:
-        self.said(self.counter + without_secrets(activity))
+        self.said(self.counter + activity)
 
     def counted(self, done: int, total: int) -> None:
         self.counter = f"[{done}/{total}] " if done < total else ""
 
     def said(self, text: str) -> None:
-        sys.stderr.write(text + "\n")
+        sys.stderr.write(without_secrets(text) + "\n")
         sys.stderr.flush()
 
     def ran(self, command: Sequence[str]) -> None:

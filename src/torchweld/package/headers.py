@@ -1,14 +1,11 @@
 """The headers that are delivered with a library."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from torchweld.project.declarative import HEADER_SUFFIXES
-from torchweld.project.model import MANIFEST, Target
-
-# A folder with one of these in it holds output or an environment.
-_NOT_SOURCE = frozenset({MANIFEST, "pyvenv.cfg", "conda-meta", "CMakeCache.txt"})
+from torchweld.project.model import Target
+from torchweld.project.own_files import own_files
 
 
 def of(library: Target) -> dict[str, Path]:
@@ -25,10 +22,5 @@ def _name(header: Path, folders: Sequence[Path]) -> str:
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        if folder != str(top) and not _NOT_SOURCE.isdisjoint((*folders, *names)):
-            folders.clear()
-            continue
-        folders[:] = sorted(each for each in folders if not each.startswith("."))
-        paths = (Path(folder, name) for name in sorted(names) if name.endswith(HEADER_SUFFIXES))
-        yield from filter(Path.is_file, paths)
+    paths = (Path(each) for each in own_files(top) if each.endswith(HEADER_SUFFIXES))
+    return filter(Path.is_file, paths)

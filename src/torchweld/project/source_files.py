@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from torchweld.project import python_files, unpublished
+from torchweld.project.own_files import ENVIRONMENT_MARKS
 from torchweld.project.settings import Settings, mistake
 
 # Output of builds, and what commonly holds secrets.
@@ -24,8 +25,8 @@ def for_sdist(
     """By relative path: what git tracks or, without git, what is not ignored; and all `needed`."""
     environments = [
         f"/{glob.escape(marker.parent.name)}/"
-        for pattern in ("*/pyvenv.cfg", "*/conda-meta")
-        for marker in root.glob(pattern)
+        for name in ENVIRONMENT_MARKS
+        for marker in root.glob(f"*/{name}")
     ]
     files = list(python_files.walk(root, root, [*_LEFT_OUT, *environments]))
     named = {*_named_by_targets(root, settings), *_named_at_top(root, pyproject)}

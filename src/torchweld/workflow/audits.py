@@ -40,4 +40,4 @@ def check(
     contents = {name: identity(path) for name, path in files.items()}
     inputs = (__version__, contents, subject, libraries, kit.python.executable, search_dirs)
     for kept in cache.remembered("audit", inputs, audit_copy):
-        shop.note(Finding(**{**kept, "evidence": tuple(kept["evidence"])}))  # type: ignore[arg-type]
+        shop.note(Finding.from_json(kept))

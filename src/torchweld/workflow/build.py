@@ -1,7 +1,7 @@
 """Build one project for one kit: read it, compile it, package it and audit the result."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -97,12 +97,8 @@ def explaining(project: Project, shop: Workshop) -> Iterator[None]:
     try:
         yield
     except ToolFailed as error:
-        from torchweld.diagnose.explain import explain_text
-
         sources = [source for target in project.targets for source in target.sources]
-        log = cache.write(cache.build_dir("logs", f"{cache.key(str(error))[:8]}.log"), str(error))
-        progress.say(f"the tool's whole output is in {log}")
-        causes = explain_text(str(error), failed=True, sources=sources)
+        causes = logged_causes(str(error), sources)
         if all(each.id == "unrecognised" for each in causes):
             causes = _unknown_links(project, str(error)) or causes
         raise TorchweldError(*causes, *shop.findings) from None
@@ -117,6 +113,15 @@ def explaining(project: Project, shop: Workshop) -> Iterator[None]:
         progress.say(
             "\n".join(lines[:_WARNING_LINES_SHOWN] + more * (len(lines) > _WARNING_LINES_SHOWN))
         )
+
+
+def logged_causes(output: str, sources: Sequence[Path] = ()) -> list[Finding]:
+    """Why a tool failed. Its whole output is kept in a file."""
+    from torchweld.diagnose.explain import explain_text
+
+    log = cache.write(cache.build_dir("logs", f"{cache.key(output)[:8]}.log"), output)
+    progress.say(f"the tool's whole output is in {log}")
+    return explain_text(output, failed=True, sources=sources)
 
 
 def _unknown_links(project: Project, output: str) -> list[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from torchweld.base import cache, progress
+from torchweld.base import cache
 from torchweld.base.findings import Finding, Result, TorchweldError
 from torchweld.build import third_party
 from torchweld.build.cmake import environment, execute, failures, install, toolchain_file
@@ -18,9 +18,10 @@ from torchweld.build.workshop import ToolFailed, Workshop
 from torchweld.causes import failure, finding
 from torchweld.kit import assemble
 from torchweld.kit.model import Kit
+from torchweld.project import own_files
 from torchweld.project.model import Project, Target
 from torchweld.workflow import cmake_delivery
-from torchweld.workflow.build import BuildOptions, explaining
+from torchweld.workflow.build import BuildOptions, explaining, logged_causes
 from torchweld.workflow.projects import Description
 
 # What the kit and torchweld itself take the place of, among a project's build requirements.
@@ -51,7 +52,7 @@ def build_cmake(description: Description, options: BuildOptions) -> Result:
 
         # Otherwise a toolkit is looked for only once the project has asked for one.
         is_expected = (tree.is_as_configured() and tree.state.get("has_cuda")) or (
-            torch.cuda is not None and trees.has_kernels(root, options.output)
+            torch.cuda is not None and own_files.has_kernels(root, options.output)
         )
         if not is_expected:
             with suppress(_NeedsCuda):
@@ -158,9 +159,5 @@ def _sorting_failures(kit: Kit) -> Iterator[None]:
 
 def _explained(output: str, plainly: Finding) -> TorchweldError:
     """A cause from the catalogue if the output shows one, and then the failure as it is."""
-    from torchweld.diagnose.explain import explain_text
-
-    log = cache.write(cache.build_dir("logs", f"{cache.key(output)[:8]}.log"), output)
-    progress.say(f"the whole output is in {log}")
-    known = (each for each in explain_text(output, failed=True) if each.id not in _VAGUE)
+    known = (each for each in logged_causes(output) if each.id not in _VAGUE)
     return TorchweldError(*(each for each in known if each.severity == "error"), plainly)

@@ -10,6 +10,7 @@ from torchweld.causes import finding
 from torchweld.kit import assemble
 from torchweld.kit.model import Kit, KitRequest, Python, Torch
 from torchweld.project.model import Project
+from torchweld.project.own_files import has_kernels
 from torchweld.project.settings import Settings, read_pyproject, read_settings
 
 
@@ -71,7 +72,7 @@ def _read_setup_py(
         raise UsageError(
             finding("torch-not-found", message, fix="Give --torch a version or a torch package.")
         )
-    may_use_cuda = torch.cuda is not None and _has_kernels(root)
+    may_use_cuda = torch.cuda is not None and has_kernels(root)
     kit, _ = assemble.assemble(request, torch, python, needs_cuda=may_use_cuda)
     variables = _setup_variables(kit, request)
     tools = kit.msvc.program_dirs if kit.msvc else ()
@@ -116,16 +117,3 @@ def _setup_variables(kit: Kit, request: KitRequest) -> dict[str, str]:
         if request.cuda:
             variables["FORCE_CUDA"] = "1"
     return variables
-
-
-def _has_kernels(root: Path) -> bool:
-    for folder, folders, files in os.walk(root):
-        if any(name.endswith(".cu") for name in files):
-            return True
-        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
-        folders[:] = (
-            []
-            if is_environment and folder != str(root)
-            else [name for name in folders if name[0] != "."]
-        )
-    return False

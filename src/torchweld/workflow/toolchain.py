@@ -7,10 +7,10 @@ from torchweld.base import cache
 from torchweld.base.findings import Result, UsageError
 from torchweld.build import third_party
 from torchweld.build.cmake import environment, keeping, presets, props, toolchain_file
-from torchweld.build.cmake.tree import has_kernels
 from torchweld.causes import finding
 from torchweld.kit import assemble
 from torchweld.kit.model import KitRequest
+from torchweld.project.own_files import has_kernels
 from torchweld.project.settings import read_pyproject, read_settings
 
 

@@ -16,6 +16,7 @@ from torchweld.base import cache, process, progress
 from torchweld.build.cmake import codemodel, environment
 from torchweld.build.cmake.codemodel import Model
 from torchweld.build.workshop import ToolFailed
+from torchweld.project.own_files import own_files
 
 # Where FetchContent keeps its downloads.
 _DOWNLOADS = "_deps"
@@ -83,9 +84,7 @@ def configure(
     cmake = environment.cmake()
     setting = cache.key(arguments, sticky, [*map(cache.stamp, (cmake, *searched))])
     others = {name: value for name, value in variables.items() if not _SHELL_STATE.fullmatch(name)}
-    stamps = cache.key(
-        [(each, cache.stamp(each)) for each in project_files(tree.root, output)], others
-    )
+    stamps = cache.key([(each, cache.stamp(each)) for each in own_files(tree.root, output)], others)
     state = tree.state
     if state.get("setting") != setting or not tree.is_as_configured():
         tree.clear(sparing=_DOWNLOADS)
@@ -111,22 +110,6 @@ def configure(
     state.update(scripts=_digests(scripts))
     # Only the first run reports on unused options.
     return model, state.setdefault("said", done.output)
-
-
-def project_files(root: Path, output: Path) -> Iterator[str]:
-    """All but hidden folders, environments, other build trees and torchweld's own output."""
-    ours = (os.path.abspath(output), *map(str, cache.own_dirs()))
-    for folder, folders, files in os.walk(root):
-        is_foreign = "pyvenv.cfg" in files or "CMakeCache.txt" in files or "conda-meta" in folders
-        if folder != str(root) and (is_foreign or folder in ours):
-            folders.clear()
-            continue
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__pycache__")
-        yield from (os.path.join(folder, name) for name in sorted(files))
-
-
-def has_kernels(root: Path, output: Path) -> bool:
-    return any(each.endswith(".cu") for each in project_files(root, output))
 
 
 def digest(path: str | Path) -> str | None:

@@ -218,7 +218,7 @@ class _Files:
         return found
 
     def above(self, names: set[str]) -> set[str]:
-        found = set(names)
+        found = names & self.includes.keys()
         others = {name: each for name, each in self.includes.items() if not _is_operator(name)}
         while new := {name for name, each in others.items() if not found.isdisjoint(each)} - found:
             found |= new

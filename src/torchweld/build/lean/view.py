@@ -17,7 +17,7 @@ from torchweld.toolchain.model import Compile, Compiler
 
 # The deepest cut for each compiler. For clang, each depth is another precompiled header to make.
 _DEPTHS = {"clang": 1, "nvcc": len(PARTS)}
-_FIRST_ERROR = re.compile(r"(?:^|: )(?:fatal )?error\b[^:\n]*:(.*)", re.MULTILINE)
+_FIRST_ERROR = re.compile(r"(?:^|: )(fatal )?error\b[^:\n]*:(.*)", re.MULTILINE)
 _QUOTED = re.compile(r"""['"](.*?)['"]""")
 _NAMES_NO_CULPRIT = re.compile(r"incomplete|namespace name|undefined template")
 
@@ -61,12 +61,14 @@ class View:
 
     def may_explain(self, output: str) -> bool:
         """Whether what is left out may be the cause of the compiler's first error."""
-        if not (error := _FIRST_ERROR.search(output)):
+        error = _FIRST_ERROR.search(output)
+        # A fatal one is a missing file or a limit.
+        if not error or error[1]:
             return False
-        quoted = mentions(";".join(f"{each};{each}::" for each in _QUOTED.findall(error[1])))
+        quoted = set(_QUOTED.findall(error[2]))
         return bool(
-            _NAMES_NO_CULPRIT.search(error[1])
-            or not self.cut.serves(quoted)
+            _NAMES_NO_CULPRIT.search(error[2])
+            or not self.cut.serves(mentions(";".join(f"{each}::" for each in quoted)))
             or not quoted.isdisjoint(self.cut.outline["declared"])
             or self.cut.operators(quoted) - self.operators
         )

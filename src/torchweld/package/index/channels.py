@@ -15,6 +15,7 @@ from torchweld.causes import failure, finding
 from torchweld.kit.model import numbers
 from torchweld.package import built_for
 from torchweld.package.built_for import BuiltFor, WheelFacts
+from torchweld.project.own_files import ENVIRONMENT_MARKS
 
 FOLDER_NAME = r"torch-(any|\d[\w.]*(-or-later)?)-(any|cpu|cu\d+)"
 
@@ -131,7 +132,7 @@ def _admitted(channel: Channel, files: Sequence[File]) -> list[File]:
 
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        is_environment = "pyvenv.cfg" in names
+        is_environment = not {*folders, *names}.isdisjoint(ENVIRONMENT_MARKS)
         folders[:] = sorted(name for name in folders if name[0] != "." and not is_environment)
         yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
 
