@@ -7,7 +7,14 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, finding_ids, torchweld, torchweld_json, write_files
+from support import (
+    EXAMPLES,
+    finding_ids,
+    pyproject,
+    torchweld,
+    torchweld_json,
+    write_files,
+)
 
 from torchweld.base import cache
 from torchweld.base.platform import Platform
@@ -16,6 +23,8 @@ from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
 from torchweld.toolchain.model import Compile
 from torchweld.toolchain.nvcc import Nvcc
+from torchweld.workflow import projects
+from torchweld.workflow.build import BuildOptions, compile_project
 
 ONE_GPU = ("--cuda-architectures", "8.6")
 CPU_TORCH = ("--torch", "2.13.0+cpu")
@@ -211,3 +220,28 @@ def test_the_example_builds_for_a_cuda_torch_and_passes_its_tests(tmp_path, kind
     )
     request = {CUDA_TORCH[0].lstrip("-"): CUDA_TORCH[1]}
     assert " passed" in run_python(folder, "-c", script, **request)
+
+
+KERNEL_FILES = {
+    "pyproject.toml": pyproject({"demo._C": {"sources": ["*.cu"]}}),
+    "k.cu": """
+        #include <torch/extension.h>
+        __global__ void twice(float* x) { *x *= 2; }
+        at::Tensor degrees(at::Tensor x) {
+          if (x.is_cuda()) twice<<<1, 1>>>(x.data_ptr<float>());
+          return rad2deg(x);
+        }
+        TORCH_LIBRARY(demo, m) { m.def("degrees", degrees); }
+    """,
+}
+
+
+@on_linux
+def test_a_kernel_that_names_nothing_of_python_does_not_depend_on_it(tmp_path):
+    project = write_files(tmp_path, KERNEL_FILES)
+    folder = unpacked(build(project, *ONE_GPU))
+    code = "import torch, demo._C; print(int(torch.ops.demo.degrees(torch.tensor(3.1416))))"
+    assert run_python(folder, "-c", code).strip() == "180"
+    options = BuildOptions(project, KitRequest(cuda_architectures="8.6"))
+    _, built, shop = compile_project(projects.describe(project), options)
+    assert "python" not in "".join(shop.inputs.roots_used(built.objects[0].inputs))

@@ -14,6 +14,7 @@ from torchweld.kit.model import Cuda, Kit
 from torchweld.kit.runner import runner_for
 from torchweld.toolchain import depfile, dialects, flags, nvcc_flags, nvcc_steps
 from torchweld.toolchain.ascii_paths import AsciiPaths
+from torchweld.toolchain.gnu import Gcc
 from torchweld.toolchain.model import Compile, Compiler, Precompiled, RunTogether, in_turn
 from torchweld.toolchain.nvcc_flags import whole
 
@@ -55,7 +56,7 @@ class Nvcc(Compiler):
 
     @property
     def builtin_dirs(self) -> tuple[Path, ...]:
-        return self.kit.msvc.include_dirs if self.kit.msvc else (Path("/usr/include"),)
+        return self.kit.msvc.include_dirs if self.kit.msvc else Gcc(self.kit).builtin_dirs
 
     def compile(self, job: Compile, output: Path, using: Precompiled | None = None) -> list[str]:
         path = self._path

@@ -14,15 +14,24 @@ from torchweld.build.inputs import Record
 from torchweld.build.lean import outline
 from torchweld.build.lean.outline import Outline
 from torchweld.build.workshop import Workshop
+from torchweld.toolchain.openmp import RUNTIME_SOURCES
+
+# Python's own names, and those that its configuration defines.
+_OF_PYTHON = re.compile(
+    r"_?(Py|PY(?!TORCH))|(HAVE|SIZEOF|ALIGNOF)_|MS_WIN|WITH_THREAD|(pid|ssize)_t$"
+)
 
 
 class Cut:
-    def __init__(self, drawn: Outline, inputs: Record, shop: Workshop) -> None:
+    def __init__(self, drawn: Outline, inputs: Record, depth: int, shop: Workshop) -> None:
+        self.lacks_python = depth == len(outline.PARTS)
         self.outline, self.inputs, self._shop = drawn, inputs, shop
         self.known = _paths(drawn["known"], shop)
         self.changed = _paths(drawn["changed"], shop)
 
     def serves(self, words: set[str]) -> bool:
+        if self.lacks_python and any(map(_OF_PYTHON.match, words)):
+            return False
         return not any(map(words.issuperset, self.outline["triggers"]))
 
     def operators(self, words: set[str]) -> frozenset[str]:
@@ -33,11 +42,18 @@ class Cut:
     def folders(self, operators: frozenset[str]) -> list[Path]:
         """Searched before torch's own, they leave out all that they can but `operators`."""
         shop, torch = self._shop, self._shop.kit.torch
-        stand_ins = shop.once(self, lambda: written(self.outline["stand_ins"]))
+        stand_ins = shop.once(self, lambda: written(self._stand_ins()))
         return [
             shop.once((self, operators), lambda: written(self._lists(operators))),
             *(stand_ins / each.relative_to(torch.include_dir) for each in torch.include_dirs),
         ]
+
+    def _stand_ins(self) -> dict[str, str]:
+        if not self.lacks_python:
+            return self.outline["stand_ins"]
+        python = {each.name: "" for each in self._shop.kit.python.include_dir.glob("*.h")}
+        python["Python.h"] = (RUNTIME_SOURCES / "python_stand_in.h").read_text()
+        return self.outline["stand_ins"] | python
 
     def _lists(self, operators: frozenset[str]) -> dict[str, str]:
         absent = {each for headers in self.outline["operators"].values() for each in headers}
@@ -78,7 +94,7 @@ def _find_or_draw(depth: int, shop: Workshop) -> Cut:
                 since_ns=started,
             )
             cache.save(path, kept := {"outline": drawn, "inputs": inputs})
-        return Cut(kept["outline"], kept["inputs"], shop)
+        return Cut(kept["outline"], kept["inputs"], depth, shop)
 
 
 def _paths(names: Iterable[str], shop: Workshop) -> frozenset[str]:
