@@ -177,3 +177,47 @@ def test_a_function_that_nothing_defines_fails_the_build(tmp_path, platform):
     report = torchweld_json("build", project, "--platform", platform, cwd=tmp_path, status=1)
     assert "missing" in str(report["findings"][0])
     assert not list(tmp_path.glob("dist/*"))
+
+
+COPIED = """
+    #include <torch/extension.h>
+
+    const char* text_of(const std::exception& error) { return error.what(); }
+    const char* text_of(const c10::Error& error) { return error.msg().data(); }
+
+    // On Windows, current_exception copies. A bitwise copy would share the original's text.
+    template <class Thrown, class Body> bool is_really_copied(Body body) {
+      try { body(); } catch (const Thrown& first) {
+        try { std::rethrow_exception(std::current_exception()); } catch (const Thrown& second) {
+          return text_of(first) != text_of(second) && std::string(text_of(first)) == text_of(second);
+        }
+      }
+      return false;
+    }
+
+    PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+      m.def("copies", [] {
+        return std::vector<bool>{
+            is_really_copied<std::exception>([] { py::pybind11_fail("thrown by pybind11's own object"); }),
+            is_really_copied<std::exception>([] { py::str("x").cast<int>(); }),
+            is_really_copied<c10::Error>([] { TORCH_CHECK_VALUE(false, "a text too long to be inline"); })};
+      });
+      m.def("call", [](py::function function) { function(); });
+    }
+"""
+
+
+def test_exceptions_that_a_precompiled_header_throws_are_copied_properly(tmp_path, msvc, wine):
+    project = project_of(tmp_path, {"a.cpp": COPIED})
+    done = torchweld("build", project, "--platform", "windows", cwd=tmp_path)
+    assert done.stderr.count("compiling a.cpp") <= 1
+    code = """
+        import torch, demo._C
+        for _ in range(1000):
+            try:
+                demo._C.call(lambda: 1 / 0)
+            except ZeroDivisionError:
+                pass
+        print(demo._C.copies())
+    """
+    assert run_python(next(tmp_path.glob("dist/*.whl")), code) == str([True] * 3)

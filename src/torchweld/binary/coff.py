@@ -2,7 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from torchweld.binary.files import ANONYMOUS_COFF, COFF_MACHINES, Data, as_text, part, string
 from torchweld.binary.layout import ABSOLUTE, COMMON, UNDEFINED, Reference, Section, Symbol
@@ -74,15 +74,29 @@ class CoffLayout:
         return part(self._data, self.sections[section].offset, self.sections[section].size)
 
     def references(self, section: int) -> Iterator[Reference]:
-        *_, start, _, count, _, flags = self._headers[section]
-        if flags & _MANY_RELOCATIONS:
-            start, count = start + 10, struct.unpack_from("<I", self._data, start)[0] - 1
+        start, count = self._relocations(section)
         base = self.sections[section].offset
         for offset, index, _ in struct.iter_unpack("<IIH", part(self._data, start, count * 10)):
             addend = int.from_bytes(
                 self._data[base + offset : base + offset + 4], "little", signed=True
             )
             yield Reference(offset, self.symbols[index], addend)
+
+    def redirected(self, symbols: Mapping[int, int]) -> bytes:
+        """The file, with references to one symbol made to another, by their indices."""
+        data = bytearray(self._data[:])
+        for start, count in map(self._relocations, range(len(self._headers))):
+            for at in range(start + 4, start + count * 10, 10):
+                if (index := struct.unpack_from("<I", data, at)[0]) in symbols:
+                    struct.pack_into("<I", data, at, symbols[index])
+        return bytes(data)
+
+    def _relocations(self, section: int) -> tuple[int, int]:
+        """Where they start, and how many there are."""
+        *_, start, _, count, _, flags = self._headers[section]
+        if flags & _MANY_RELOCATIONS:
+            return start + 10, struct.unpack_from("<I", self._data, start)[0] - 1
+        return start, count
 
     def _section_name(self, field: bytes) -> str:
         name = as_text(field.rstrip(b"\0"))

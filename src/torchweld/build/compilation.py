@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torchweld.base import cache
 from torchweld.base.process import Completed
-from torchweld.build import headers
+from torchweld.build import headers, thrown
 from torchweld.build.headers import Header
 from torchweld.build.lean.view import View, view_for
 from torchweld.build.manifest import Object
@@ -61,16 +61,33 @@ def _attempt(
         header = headers.header_for(job, compiler, shop, view)
     if header and not header.is_lean:
         view = None
-    with shop.pool.slot(f"compiling {job.spell(job.source)}"):
-        if header:
-            using = view.after_shared() if view else job
-            done = compiler.run(compiler.compile(using, output, header.precompiled), job.root)
-            if not done.ok and _ABOUT_THE_PRECOMPILED_HEADER.search(done.output):
-                header = None
-        if not header:
-            command = compiler.compile(view.alone() if view else job, output)
+    activity = f"compiling {job.spell(job.source)}"
+    if header:
+        command = compiler.compile(view.after_shared() if view else job, output, header.precompiled)
+        with shop.pool.slot(activity):
+            done = compiler.run(command, job.root)
+        if _is_spoilt(done, output, header, compiler, shop):
+            header = None
+    if not header:
+        command = compiler.compile(view.alone() if view else job, output)
+        with shop.pool.slot(activity):
             done = compiler.run(command, job.root, shop.pool.share)
     if not done.ok:
         return _Attempt(done, header, [], bool(view and view.may_explain(done.output)))
     read = compiler.dependencies(job, output)
     return _Attempt(done, header, read, bool(view and not view.held(read, compiler)))
+
+
+def _is_spoilt(
+    done: Completed, output: Path, header: Header, compiler: Compiler, shop: Workshop
+) -> bool:
+    """Whether the precompiled header made the compiler fail, or left a fault past mending."""
+    if not done.ok:
+        return bool(_ABOUT_THE_PRECOMPILED_HEADER.search(done.output))
+    if compiler.name == "clang" and shop.kit.platform.is_windows:
+        companion = header.companion()
+        beside = companion.read_bytes() if companion else b""
+        if (content := thrown.mended(output.read_bytes(), beside, header.words.mentions)) is None:
+            return True
+        output.write_bytes(content)
+    return False

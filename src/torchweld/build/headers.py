@@ -14,6 +14,7 @@ from torchweld.build.lean.view import View
 from torchweld.build.precompile import BINDINGS, Chain
 from torchweld.build.prefix import Inclusion, leading_inclusions
 from torchweld.build.survey import Macros, Survey, survey
+from torchweld.build.vocabulary import Vocabulary
 from torchweld.build.workshop import ToolFailed, Workshop
 from torchweld.toolchain.model import Compile, Compiler, Precompiled, PrecompilingCompiler
 
@@ -34,6 +35,7 @@ _LADDER = (
 class Header:
     precompiled: Precompiled
     inputs: Record
+    words: Vocabulary
     # Waits for the object, if any, that must be linked with each file that uses the header.
     companion: Callable[[], Path | None]
     is_lean: bool = False
@@ -135,7 +137,11 @@ def _precompiled(
     def make() -> Header | None:
         try:
             return Header(
-                chain.make(), inputs, below.companion if below else chain.companion, is_lean
+                chain.make(),
+                inputs,
+                found.words,
+                below.companion if below else chain.companion,
+                is_lean,
             )
         except ToolFailed as error:
             # The files will meet the same error, if it is one, and report it in their own terms.

@@ -132,7 +132,8 @@ def _joined(flags: Iterable[str]) -> tuple[str, ...]:
 
 def _parts(compiled: Sequence[Object]) -> list[Path]:
     companions = dict.fromkeys(each.companion for each in compiled if each.companion)
-    return [*companions, *(each.path for each in compiled)]
+    # Last, since of two descriptions of an exception the linker keeps the first; see thrown.py.
+    return [*(each.path for each in compiled), *companions]
 
 
 def _labels(compiled: Iterable[Object]) -> dict[Path, str]:

@@ -3,6 +3,7 @@
 import os
 import re
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 
 from torchweld.base import cache, process
@@ -218,6 +219,12 @@ class Clang(_GnuStyle):
 
     def _use(self, precompiled: Precompiled) -> list[str]:
         return ["-include-pch", str(precompiled.compiled)]
+
+    def compile(self, job: Compile, output: Path, using: Precompiled | None = None) -> list[str]:
+        if using and self.kit.msvc:
+            first = openmp.RUNTIME_SOURCES / "thrown.h"
+            job = replace(job, forced_includes=(first, *job.forced_includes))
+        return super().compile(job, output, using)
 
     def precompile(
         self,

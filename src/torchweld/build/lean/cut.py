@@ -18,7 +18,7 @@ from torchweld.toolchain.openmp import RUNTIME_SOURCES
 
 # Python's own names, and those that its configuration defines.
 _OF_PYTHON = re.compile(
-    r"_?(Py|PY(?!TORCH))|(HAVE|SIZEOF|ALIGNOF)_|MS_WIN|WITH_THREAD|(pid|ssize)_t$"
+    r"_?(Py(?!Interpreter$)|PY(?!TORCH))|(HAVE|SIZEOF|ALIGNOF)_(?!.*CPU_DEF)|MS_WIN|WITH_THREAD|(pid|ssize)_t$"
 )
 
 
