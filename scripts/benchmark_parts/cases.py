@@ -182,9 +182,13 @@ def run_time(bench):
         with zipfile.ZipFile(next(folder.glob("dist/*.whl"))) as wheel:
             wheel.extractall(unpacked.setdefault(label, folder / "unpacked"))
     for size in (16, 1 << 20):
-        for label, folder in unpacked.items():
-            seconds = float(bench.output([sys.executable, "-c", _OP_TIMING, folder, str(size)]))
-            yield f"{label} µs for {size} elements", seconds * 1e6
+        times = {label: [] for label in unpacked}
+        # In turns, since the machine's own speed drifts by more than the difference.
+        for label, folder in [*unpacked.items()] * 5:
+            command = [sys.executable, "-c", _OP_TIMING, folder, str(size)]
+            times[label].append(float(bench.output(command)))
+        for label, seconds in times.items():
+            yield f"{label} µs for {size} elements", min(seconds) * 1e6
 
 
 def cuda(bench):

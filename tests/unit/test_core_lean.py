@@ -63,6 +63,7 @@ def test_the_values_of_a_plain_enum_are_declared_too():
         ("using namespace torch::indexing;", {"namespace indexing"}, {"namespace torch"}),
         ("namespace torch::mine {}", {"namespace torch", "namespace mine"}, set()),
         ('f(R"x(" )x"); erf(y); char c = \'"\'; tan(z);', {"erf", "tan"}, {"x"}),
+        ('printf(PRIuPTR"x("); erf(y); u8R"-(")-"; 0x1F', {"erf"}, {"x1F"}),
         ("#define OP at::\\\r\nfrac", {"at::frac"}, set()),
         ("f(xs...); Ts...rest; x.Base::cummax()", {"rest", "cummax"}, set()),
         ("#include <torch/csrc/jit/load.h>", set(), {"load", "jit"}),

@@ -73,7 +73,8 @@ def _attempt(
         with shop.pool.slot(activity):
             done = compiler.run(command, job.root, shop.pool.share)
     if not done.ok:
-        return _Attempt(done, header, [], bool(view and view.may_explain(done.output)))
+        is_in_doubt = view and view.may_explain(done.output, is_proven=bool(header))
+        return _Attempt(done, header, [], bool(is_in_doubt))
     read = compiler.dependencies(job, output)
     return _Attempt(done, header, read, bool(view and not view.held(read, compiler)))
 

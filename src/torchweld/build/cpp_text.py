@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _CONTINUATION = re.compile(r"\\[ \t]*\r?\n")
-_LITERAL = r"""R"(?P<mark>\w{0,16})\(.*?(?:\)(?P=mark)"|\Z)|"(?:[^"\\\n]|\\.)*"|'\\?[^\n]'"""
+_RAW_STRING = r'(?:\b|(?<=\b[uUL])|(?<=\bu8))R"(?P<mark>[^\s()\\]{0,16})\(.*?(?:\)(?P=mark)"|\Z)'
+_LITERAL = rf"""{_RAW_STRING}|"(?:[^"\\\n]|\\.)*"|'\\?[^\n]'"""
 _LITERAL_OR_COMMENT = re.compile(
     rf"(?=[R\"'/])(?:({_LITERAL})|//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL
 )

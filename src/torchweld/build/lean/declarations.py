@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from torchweld.build import cpp_text
 
-_NOT_A_MEMBER = re.compile(r"(?:(?<!\.)\.|->)\w+(?!\w|\s*::)|(\w+(?:\s*::\s*\w*)*)")
+_NOT_A_MEMBER = re.compile(r"(?:(?<!\.)\.|->)\w+(?!\w|\s*::)|\b(?!\d)(\w+(?:\s*::\s*\w*)*)")
 _NAMESPACE_CLAUSE = re.compile(r"\b(using\s+)?namespace\b([\w\s:=]*)")
 _STRUCTURE = re.compile(r"\bnamespace\b([\w\s:]*)\{|\bextern\s*\{|[{}();]")
 _PYBIND_SCOPES = {

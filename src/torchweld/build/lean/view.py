@@ -17,7 +17,8 @@ from torchweld.toolchain.model import Compile, Compiler
 
 # The deepest cut for each compiler. For clang, each depth is another precompiled header to make.
 _DEPTHS = {"clang": 1, "nvcc": len(PARTS)}
-_FIRST_ERROR = re.compile(r"(?:^|: )(fatal )?error\b[^:\n]*:(.*)", re.MULTILINE)
+_FIRST_ERROR = re.compile(r"^(.*?)(?:^|: )(fatal )?error\b[^:\n]*:(.*)", re.MULTILINE)
+_IN_TORCH = re.compile(r"[/\\](ATen|c10|torch|pybind11)[/\\]")
 _QUOTED = re.compile(r"""['"](.*?)['"]""")
 _NAMES_NO_CULPRIT = re.compile(r"incomplete|namespace name|undefined template")
 
@@ -59,15 +60,19 @@ class View:
         words = _words((*self.scanned, *unseen), job, self.shop)
         return self.cut.serves(words) and self.cut.operators(words) <= self.operators
 
-    def may_explain(self, output: str) -> bool:
-        """Whether what is left out may be the cause of the compiler's first error."""
+    def may_explain(self, output: str, *, is_proven: bool) -> bool:
+        """Whether what is left out may be the cause of the compiler's first error.
+
+        `is_proven` says that the remaining headers are known to compile by themselves.
+        """
         error = _FIRST_ERROR.search(output)
         # A fatal one is a missing file or a limit.
-        if not error or error[1]:
+        if not error or error[2]:
             return False
-        quoted = set(_QUOTED.findall(error[2]))
+        quoted = set(_QUOTED.findall(error[3]))
         return bool(
-            _NAMES_NO_CULPRIT.search(error[2])
+            (not is_proven and _IN_TORCH.search(error[1]))
+            or _NAMES_NO_CULPRIT.search(error[3])
             or not self.cut.serves(mentions(";".join(f"{each}::" for each in quoted)))
             or not quoted.isdisjoint(self.cut.outline["declared"])
             or self.cut.operators(quoted) - self.operators
