@@ -25,7 +25,15 @@ _TORCH_DEFINES = (
     "__CUDA_NO_BFLOAT16_CONVERSIONS__",
     "__CUDA_NO_HALF2_OPERATORS__",
 )
-_CL = ("/MD", "/EHsc", "/bigobj", "/utf-8", "/Zc:__cplusplus", "/wd4251", "/wd4275", "/wd4068")
+_TORCHS_OWN_WARNINGS = (4068, 4244, 4251, 4267, 4275)
+_CL = (
+    "/MD",
+    "/EHsc",
+    "/bigobj",
+    "/utf-8",
+    "/Zc:__cplusplus",
+    *(f"/wd{each}" for each in _TORCHS_OWN_WARNINGS),
+)
 # Remarks on the DLL interfaces of torch's classes.
 _QUIET_ON_WINDOWS = "--diag-suppress=1388,1390,1391,1394"
 # They are read by nvcc behind the command's back, so a cached object would not reflect them.
