@@ -41,6 +41,9 @@ class Manifest:
         self.job, self.shop = job, shop
         compiler = select.first_choice(job, shop.kit)
         command = compiler.compile(job, Path("output"))
+        if job.language == "cuda" and shop.kit.platform.is_cross:
+            # In Wine's spelling, each Python's copy of torch would look like another torch.
+            command = [each.replace("Z:\\", "/").replace("\\", "/") for each in command]
         portable = [
             shop.inputs.portable(each) for each in command if not each.startswith("-ivfsoverlay")
         ]

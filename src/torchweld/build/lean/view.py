@@ -14,9 +14,8 @@ from torchweld.build.lean.outline import PARTS
 from torchweld.build.workshop import Workshop
 from torchweld.toolchain import depfile
 from torchweld.toolchain.model import Compile, Compiler
+from torchweld.toolchain.openmp import RUNTIME_SOURCES
 
-# The deepest cut for each compiler. For clang, each depth is another precompiled header to make.
-_DEPTHS = {"clang": 1, "nvcc": len(PARTS)}
 _FIRST_ERROR = re.compile(r"^(.*?)(?:^|: )(fatal )?error\b[^:\n]*:(.*)", re.MULTILINE)
 _IN_TORCH = re.compile(r"[/\\](ATen|c10|torch|pybind11)[/\\]")
 _QUOTED = re.compile(r"""['"](.*?)['"]""")
@@ -79,7 +78,12 @@ class View:
         )
 
     def _with(self, operators: frozenset[str]) -> Compile:
-        return replace(self.job, system_dirs=(*self.cut.folders(operators), *self.job.system_dirs))
+        folders = self.cut.folders(operators)
+        # nvcc's preprocessor for Windows has no #include_next.
+        if self.shop.kit.platform.is_windows and self.job.language == "c++":
+            wrapper = (RUNTIME_SOURCES / "unexported.h").read_text()
+            folders.append(written({"ATen/core/ivalue_inl.h": wrapper}))
+        return replace(self.job, system_dirs=(*folders, *self.job.system_dirs))
 
 
 def view_for(job: Compile, compiler: Compiler, shop: Workshop) -> View | None:
@@ -93,7 +97,7 @@ def view_for(job: Compile, compiler: Compiler, shop: Workshop) -> View | None:
         for path in _reached(job, shop, lambda path: path.startswith(prefix))
     ):
         return None
-    for depth in range(_DEPTHS.get(compiler.name, -1), -1, -1):
+    for depth in range(_deepest(job, compiler), -1, -1):
         cut = cut_of(depth, shop)
         reached = _reached(job, shop, cut.known.__contains__)
         if reached.isdisjoint(cut.changed):
@@ -102,6 +106,14 @@ def view_for(job: Compile, compiler: Compiler, shop: Workshop) -> View | None:
         if cut.serves(words := _words(scanned, job, shop)):
             return View(job, cut, cut.operators(words), scanned, shop)
     return None
+
+
+def _deepest(job: Compile, compiler: Compiler) -> int:
+    if compiler.name == "clang":
+        # Files of one project that differ in depth need a precompiled header each, and most
+        # projects use autograd in some files. Without optimisation it is mostly `load`'s one file.
+        return 2 if job.optimisation == "0" and not job.debug else 1
+    return len(PARTS) if compiler.name == "nvcc" else -1
 
 
 def _reached(job: Compile, shop: Workshop, ends_at: Callable[[str], bool]) -> set[str]:

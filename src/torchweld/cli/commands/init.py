@@ -35,5 +35,5 @@ def command(path: Path, kind: str, name: str | None, address: str | None) -> "Re
     show("\n".join(f"wrote {each}" for each in written))
     if kind != "workflow":
         first = "torchweld build" if kind == "program" else "torchweld install -e ."
-        show(f"\nNext, in {path.resolve()}:\n  {first}\n  python -m pytest\n")
+        show(f"\nNext, in {path.resolve()}:\n  {first}\n  pip install pytest\n  python -m pytest\n")
     return Result(findings=notes, extra={"files": written})
