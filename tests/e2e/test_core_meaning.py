@@ -207,10 +207,16 @@ COPIED = """
 """
 
 
-def test_exceptions_that_a_precompiled_header_throws_are_copied_properly(tmp_path, msvc, wine):
-    project = project_of(tmp_path, {"a.cpp": COPIED})
+# Pasting an operator's name makes torchweld use torch's headers whole.
+@pytest.mark.parametrize(
+    "more", ["", "#define OP(a) at::exp##a\nauto op = OP(2);"], ids=["lean", "whole"]
+)
+def test_exceptions_that_a_precompiled_header_throws_are_copied_properly(
+    tmp_path, msvc, wine, more
+):
+    project = project_of(tmp_path, {"a.cpp": COPIED + more})
     done = torchweld("build", project, "--platform", "windows", cwd=tmp_path)
-    assert done.stderr.count("compiling a.cpp") <= 1
+    assert done.stderr.count("compiling a.cpp") <= 1 + bool(more)
     code = """
         import torch, demo._C
         for _ in range(1000):

@@ -1,6 +1,7 @@
 """What may be left out of torch's headers, shown on a miniature of them."""
 
 import contextlib
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,9 @@ from support import write_files
 
 from torchweld.build import cpp_text
 from torchweld.build.lean import outline
+from torchweld.build.lean.cut import Cut
 from torchweld.build.lean.declarations import Unbalanced, declarations, mentions
+from torchweld.build.lean.view import View
 
 API = "torch/csrc/api/include/torch"
 NAMES = st.from_regex(r"[a-z]{1,4}_[a-z0-9]{0,3}", fullmatch=True)
@@ -137,3 +140,25 @@ def test_what_arguments_can_find_is_needed_by_its_bare_name(tmp_path):
         ("namespace torch", "save"),
         ("torch::save",),
     ]
+
+
+@pytest.mark.parametrize(
+    ("output", "is_retried"),
+    [
+        ("a.cpp:1:2: error: no member named 'c' in namespace 'at'", True),
+        ("a.cpp:1:2: error: no member named 'Linear' in namespace 'torch::nn'", True),
+        ("a.cpp:1:2: error: member access into incomplete type 'Node'", True),
+        ('k.cu(3): error: identifier "Module" is undefined', True),
+        ("/x/torch/include/ATen/Kept.h(9): error: expected a declaration", True),
+        ("\x1b[1ma.cpp:1:2: \x1b[0;1;31merror: \x1b[0mcoloured", True),
+        ("a.cpp:1:2: error: no member named 'sizez' in 'at::Tensor'", False),
+        ("a.cpp:1:2: error: expected ';'\na.cpp:5:1: error: unknown type name 'Module'", False),
+        ("a.cpp:1:2: fatal error: 'torch/nn/absent.h' file not found", False),
+        ("", False),
+    ],
+)
+def test_only_an_error_that_the_cut_may_have_caused_is_retried(tmp_path, output, is_retried):
+    found = drawn(tmp_path, {"nn.h": "namespace torch::nn { struct Module {}; }"})
+    shop = SimpleNamespace(kit=SimpleNamespace(torch=SimpleNamespace(include_dir=tmp_path)))
+    view = View(None, Cut(found, None, 1, shop), frozenset(), frozenset(), shop)
+    assert view.may_explain(output, is_proven=False) == is_retried

@@ -64,9 +64,11 @@ class View:
 
         `is_proven` says that the remaining headers are known to compile by themselves.
         """
-        error = _FIRST_ERROR.search(output)
+        if not (error := _FIRST_ERROR.search(output)):
+            # Flags can colour or reshape errors. A compiler that was killed says nothing.
+            return bool(output.strip())
         # A fatal one is a missing file or a limit.
-        if not error or error[2]:
+        if error[2]:
             return False
         quoted = set(_QUOTED.findall(error[3]))
         return bool(
