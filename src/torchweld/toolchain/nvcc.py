@@ -140,7 +140,8 @@ class Nvcc(Compiler):
         assert steps.module_name is not None
         source, output = cwd / command[-3], command[-1]
         # It keeps the private names of two files apart.
-        portable = [each for each in command[:-7] if not os.path.isabs(each)]
+        headers = [os.path.basename(each) for each in command if each.endswith(".h")]
+        portable = [*headers, *(each for each in command[:-7] if not os.path.isabs(each))]
         identity = cache.key(portable, command[-3], cache.digest(source.read_bytes()))
         steps.module_name.write_text(f"_{identity}_cu")
         failed: list[process.Completed] = []
