@@ -244,4 +244,6 @@ def test_a_kernel_that_names_nothing_of_python_does_not_depend_on_it(tmp_path):
     assert run_python(folder, "-c", code).strip() == "180"
     options = BuildOptions(project, KitRequest(cuda_architectures="8.6"))
     _, built, shop = compile_project(projects.describe(project), options)
-    assert "python" not in "".join(shop.inputs.roots_used(built.objects[0].inputs))
+    read = [*map(Path, shop.inputs.paths(built.objects[0].inputs))]
+    assert any(each.is_relative_to(shop.kit.torch.include_dir) for each in read)
+    assert not any(each.is_relative_to(shop.kit.python.include_dir) for each in read)
