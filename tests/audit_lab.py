@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from torchweld.base.platform import Platform
 from torchweld.kit import llvm
 from torchweld.kit.assemble import runtime
 from torchweld.kit.model import KitRequest
+from torchweld.target.platform import Platform
 from torchweld.toolchain.case_overlay import overlays
 
 # Functions that every supported torch exports, declared by hand.

@@ -15,11 +15,11 @@ import cmake
 import tomli
 
 from torchweld.base import process
-from torchweld.base.platform import Platform
 from torchweld.kit import llvm
 from torchweld.kit.assemble import assemble, runtime
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
+from torchweld.target.platform import Platform
 
 PACKAGES = Path(__file__).parent / "packages"
 RECIPES = {

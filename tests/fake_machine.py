@@ -6,9 +6,9 @@ from pathlib import Path
 
 from support import write_files
 
-from torchweld.base.platform import Platform
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Torch, numbers
+from torchweld.target.platform import Platform
 
 # For each CUDA: the first _MSC_VER that it refuses, the last GCC it accepts, its architectures.
 CUDA = {

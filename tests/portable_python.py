@@ -7,10 +7,10 @@ import tomli
 from support import REPOSITORY
 
 from torchweld.base import cache, files
-from torchweld.base.platform import Platform
 from torchweld.kit import assemble, pypi
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
+from torchweld.target.platform import Platform
 
 
 class PortablePython:

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 from support import EXAMPLES, torchweld_json, write_files
 
-from torchweld.base.platform import Platform
-from torchweld.build import kit_libraries
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
-from torchweld.toolchain import linkers
-from torchweld.workflow import projects
-from torchweld.workflow.build import BuildOptions, compile_project
+from torchweld.link import kit_libraries
+from torchweld.project.description import describe
+from torchweld.target.platform import Platform
+from torchweld.toolchain import linking, select
+from torchweld.workflow.build import compile_project
+from torchweld.workflow.options import BuildOptions
 
 TOOLCHAINS = [
     "linux-clang",
@@ -79,8 +80,8 @@ class PlainLinker:
     def __init__(self, bench, project):
         request = KitRequest(platform=bench.platform, compiler=bench.compiler)
         options = BuildOptions(project, request, write_compile_commands=False)
-        _, built, self.shop = compile_project(projects.describe(project), options)
-        self.kit, self.folder = self.shop.kit, bench.folder / "plain"
+        _, built, self.ctx = compile_project(describe(project), options)
+        self.kit, self.folder = self.ctx.kit, bench.folder / "plain"
         self.objects = {each.job.source.name: each for each in built.objects}
         self.folder.mkdir()
 
@@ -90,7 +91,7 @@ class PlainLinker:
         torch = kit_libraries.libraries(
             self.kit, uses_torch=True, uses_python=False, uses_cuda=False
         )
-        link = linkers.Link(
+        link = linking.Link(
             kind,
             name,
             tuple(dict.fromkeys(parts)),
@@ -98,7 +99,7 @@ class PlainLinker:
             tuple(kit_libraries.library_dirs(self.kit, uses_cuda=False)),
             run_paths=("$ORIGIN",),
         )
-        return linkers.run(link, self.kit, self.folder, self.folder)[0]
+        return select.tools_for(self.kit).link(link, self.folder, self.folder)[0]
 
     def job_without_defines(self, source, suffix):
         job = self.objects[source].job

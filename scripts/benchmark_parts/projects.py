@@ -6,8 +6,9 @@ from pathlib import Path
 
 import corpus
 
-from torchweld.build import plan
+from torchweld.compile import plan
 from torchweld.kit.model import KitRequest
+from torchweld.project.description import describe
 from torchweld.workflow import projects
 
 NAMES = ("generated-1", "generated-10", "generated-100", *corpus.PROJECTS)
@@ -94,7 +95,7 @@ def edit(source):
 
 def write_cmake(folder):
     """One precompiled torch/extension.h for all files, and no debug information."""
-    project, kit, _ = projects.read(projects.describe(folder), KitRequest())
+    project, kit, _ = projects.read(describe(folder), KitRequest())
 
     def listed(items):
         return " ".join(f"[[{item}]]" for item in items)

@@ -14,8 +14,9 @@ from torchweld.causes import failure, finding
 from torchweld.kit import python as pythons
 from torchweld.kit import unsupported
 from torchweld.kit.model import CompilerName, KitRequest
-from torchweld.workflow import frontend, local_wheel, projects, sdist, system_errors
-from torchweld.workflow.build import BuildOptions
+from torchweld.project.description import describe
+from torchweld.workflow import frontend, local_wheel, sdist, system_errors
+from torchweld.workflow.options import BuildOptions
 
 __all__ = [
     "build_editable",
@@ -70,9 +71,7 @@ def prepare_metadata_for_build_wheel(
 
     with _reporting():
         settings = _settings(config_settings)
-        metadata = sdist.distribution(
-            projects.describe(Path()), lambda: _request(settings)
-        ).metadata
+        metadata = sdist.distribution(describe(Path()), lambda: _request(settings)).metadata
         name = f"{stem(metadata)}.dist-info"
         cache.write(Path(metadata_directory, name, "METADATA"), metadata)
         return name

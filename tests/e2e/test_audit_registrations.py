@@ -13,8 +13,8 @@ from audit_miniature import DEFINES_A, MINIATURE, NAMES_A, USES_A, core
 from support import finding_ids, torchweld_json, write_files
 
 from torchweld.binary import archives, objects
-from torchweld.diagnose import init_order
 from torchweld.diagnose.audit import audit
+from torchweld.registration import init_order
 
 MAIN = "int main() { return 0; }"
 

@@ -14,10 +14,10 @@ from cmake_projects import BINDINGS, FEATURES, MODULE, REGISTRATIONS
 from support import EXAMPLES, finding_ids, lacking, torchweld, torchweld_json, write_files
 
 from torchweld.base import cache
-from torchweld.base.platform import Platform
-from torchweld.build.cmake import environment
+from torchweld.frontends.cmake import environment
 from torchweld.kit import assemble
 from torchweld.kit.model import KitRequest
+from torchweld.target.platform import Platform
 
 HOST = Platform.host().value
 EXAMPLE = EXAMPLES / "cmake-backend"
@@ -428,8 +428,8 @@ torch.jit.script(Model()).save(sys.argv[1])
 def test_torch_scatter_and_a_program_that_never_refers_to_it(tmp_path, platform):
     from packaging.requirements import Requirement
 
+    from torchweld.install.catalogue import Catalogue
     from torchweld.kit import python as pythons
-    from torchweld.workflow.install.catalogue import Catalogue
 
     python = pythons.active()
     catalogue = Catalogue(python, python.version, [])

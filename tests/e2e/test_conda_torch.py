@@ -9,10 +9,10 @@ import pytest
 from support import finding_ids, torchweld, torchweld_json, write_files
 
 from torchweld.base import files
-from torchweld.base.platform import Platform
 from torchweld.kit import assemble, conda
 from torchweld.kit import torch as torches
 from torchweld.kit.model import KitRequest
+from torchweld.target.platform import Platform
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the prefixes are made on Linux")
 

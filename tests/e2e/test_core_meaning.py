@@ -14,10 +14,12 @@ from support import (
 )
 
 from torchweld.base import cache
-from torchweld.build import headers, plan
-from torchweld.build.lean.view import view_for
-from torchweld.build.workshop import Workshop
+from torchweld.compile import plan
+from torchweld.compile.pch import selection
+from torchweld.compile.prune.per_file import view_for
+from torchweld.engine.context import BuildContext
 from torchweld.kit.model import KitRequest
+from torchweld.project.description import describe
 from torchweld.toolchain import select
 from torchweld.workflow import projects
 
@@ -32,21 +34,21 @@ def project_of(root, files, **table):
 
 def job_of(root, source, **table):
     """The job of a one-file project, its compiler and a workshop."""
-    description = projects.describe(project_of(root, {"a.cpp": source}, **table))
+    description = describe(project_of(root, {"a.cpp": source}, **table))
     project, kit, _ = projects.read(description, KitRequest())
     (job,), _ = plan.compile_jobs(project.targets[0], root, kit)
-    return job, select.first_choice(job, kit), Workshop.open(kit, root)
+    return job, select.first_choice(job, kit), BuildContext(kit, root)
 
 
 def header_of(root, source, **table):
-    return headers.header_for(*job_of(root, source, **table))
+    return selection.header_for(*job_of(root, source, **table))
 
 
 def test_the_lean_layers_define_the_same_macros_as_the_plain_header(tmp_path):
-    job, compiler, shop = job_of(tmp_path, "#include <torch/extension.h>\n")
-    view = view_for(job, compiler, shop)
-    header = headers.header_for(job, compiler, shop, view)
-    chains = (headers.header_for(*job_of(tmp_path, "#include <pybind11/pybind11.h>\n")), header)
+    job, compiler, ctx = job_of(tmp_path, "#include <torch/extension.h>\n")
+    view = view_for(job, compiler, ctx)
+    header = selection.header_for(job, compiler, ctx, view)
+    chains = (selection.header_for(*job_of(tmp_path, "#include <pybind11/pybind11.h>\n")), header)
     layers = [
         path for each in chains for path in sorted(each.precompiled.header.parent.glob("layer?.h"))
     ]
@@ -58,7 +60,7 @@ def test_the_lean_layers_define_the_same_macros_as_the_plain_header(tmp_path):
             assert compiler.run(command, tmp_path).ok
             return set((folder / "macros").read_text().splitlines())
 
-    assert header.is_lean
+    assert header.is_pruned
     assert len(layers) == 4
     assert macros(view.shared(), *(f"-include{each}" for each in layers)) == macros(job)
 

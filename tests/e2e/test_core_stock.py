@@ -12,11 +12,11 @@ import pytest
 import stock_programs
 from support import finding_ids, torchweld, torchweld_json, write_files
 
-from torchweld.base.platform import Platform
 from torchweld.kit import assemble
 from torchweld.kit import msvc as msvcs
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
+from torchweld.target.platform import Platform
 
 on_linux = pytest.mark.skipif(os.name == "nt", reason="needs Linux")
 

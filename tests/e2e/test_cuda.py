@@ -19,14 +19,15 @@ from support import (
 )
 
 from torchweld.base import cache
-from torchweld.base.platform import Platform
 from torchweld.kit import assemble
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
+from torchweld.project.description import describe
+from torchweld.target.platform import Platform
 from torchweld.toolchain.model import Compile
 from torchweld.toolchain.nvcc import Nvcc
-from torchweld.workflow import projects
-from torchweld.workflow.build import BuildOptions, compile_project
+from torchweld.workflow.build import compile_project
+from torchweld.workflow.options import BuildOptions
 
 RUNTIME_ONLY = {
     "pyproject.toml": """
@@ -278,7 +279,7 @@ def test_a_kernel_that_names_nothing_of_python_does_not_depend_on_it(tmp_path):
     code = "import torch, demo._C; print(int(torch.ops.demo.degrees(torch.tensor(3.1416))))"
     assert run_python(folder, "-c", code).strip() == "180"
     options = BuildOptions(project, KitRequest(cuda_architectures="8.6"))
-    _, built, shop = compile_project(projects.describe(project), options)
-    read = [*map(Path, shop.inputs.paths(built.objects[0].inputs))]
-    assert any(each.is_relative_to(shop.kit.torch.include_dir) for each in read)
-    assert not any(each.is_relative_to(shop.kit.python.include_dir) for each in read)
+    _, built, ctx = compile_project(describe(project), options)
+    read = [Path(e) for each in built.objects[0].result.inputs for e in ctx.inputs.paths(each)]
+    assert any(each.is_relative_to(ctx.kit.torch.include_dir) for each in read)
+    assert not any(each.is_relative_to(ctx.kit.python.include_dir) for each in read)

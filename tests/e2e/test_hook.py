@@ -12,9 +12,9 @@ import torch
 from support import REPOSITORY, finding_ids, torchweld, torchweld_json, write_files
 
 from torchweld.base import files
-from torchweld.base.platform import Platform
 from torchweld.kit import pypi
 from torchweld.kit import python as pythons
+from torchweld.target.platform import Platform
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="test_windows_pythons.py has these")
 

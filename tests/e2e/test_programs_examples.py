@@ -7,8 +7,8 @@ import pytest
 from programs_support import TOOLCHAINS, Bench, artifact, target
 from support import EXAMPLES, finding_ids, torchweld, torchweld_json
 
-from torchweld.build import objects
-from torchweld.build.workshop import ToolFailed
+from torchweld.compile import objects
+from torchweld.engine.context import ToolFailed
 
 ADD = "import torch, add2; print(add2.add2(torch.ones(2), torch.ones(2)).tolist())"
 
@@ -84,7 +84,7 @@ def test_op_library(bench, model):
         unexported = plain.link("direct.exe", "executable", ["direct.cpp"], library)
         assert not unexported.ok and "twice" in unexported.output
         with pytest.raises(ToolFailed, match="dllimport"):
-            objects.make(plain.job_without_defines("myops.cpp", "_EXPORTS"), plain.shop)
+            objects.make(plain.job_without_defines("myops.cpp", "_EXPORTS"), plain.ctx)
     name = bench.platform.executable("scripted")
     assert plain.link(name, "executable", ["scripted.cpp"], library).ok
     dropped = bench.run(plain.folder / name, model, libraries=plain.kit.torch.lib_dir)

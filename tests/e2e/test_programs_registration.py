@@ -9,13 +9,11 @@ from support import finding_ids, torchweld
 
 from torchweld.kit import assemble
 from torchweld.kit.model import KitRequest
-from torchweld.toolchain import linkers
+from torchweld.toolchain import linking
 
 CLASS = ATEN + "#include <torch/custom_class.h>\nstruct {0} : torch::CustomClassHolder {{}};\n"
-DEFINE = 'static auto defined = torch::class_<{0}>("shop", "{0}");\n'
-USE = (
-    'TORCH_LIBRARY_FRAGMENT(shop, m) {{ m.def("{0}(__torch__.torch.classes.shop.{1} x) -> ()"); }}'
-)
+DEFINE = 'static auto defined = torch::class_<{0}>("ctx", "{0}");\n'
+USE = 'TORCH_LIBRARY_FRAGMENT(ctx, m) {{ m.def("{0}(__torch__.torch.classes.ctx.{1} x) -> ()"); }}'
 # Each file is compiled once, whichever test and project it is in.
 SOURCES = {
     "definer.cpp": CLASS.format("Box") + DEFINE.format("Box"),
@@ -24,7 +22,7 @@ SOURCES = {
     + """#include <ATen/core/dispatch/Dispatcher.h>
     #include <cstdio>
     int main() {
-      std::puts(c10::Dispatcher::singleton().findSchema({"shop::take", ""}) ? "found" : "absent");
+      std::puts(c10::Dispatcher::singleton().findSchema({"ctx::take", ""}) ? "found" : "absent");
     }""",
 }
 
@@ -58,7 +56,7 @@ def bad_archive(bench, path):
             (folder := plain.folder / f"{name}{index}").mkdir()
             members.append(shutil.copyfile(part, folder / "same.o"))
     path.parent.mkdir(parents=True, exist_ok=True)
-    assert linkers.archive(members, path).ok
+    assert linking.archive(members, path).ok
     return path
 
 
@@ -87,11 +85,11 @@ def test_a_static_library_inside_a_shared_one_registers_once(bench):
 
 
 def test_an_extension_starts_in_order(linux):
-    toml = '[project]\nname = "shop"\nversion = "1"\n'
-    report = build(linux, toml + target("shop", "extension", ["user.cpp", "definer.cpp"]))
-    code = "import torch, shop; print(torch.ops.shop.take.default._schema)"
+    toml = '[project]\nname = "ctx"\nversion = "1"\n'
+    report = build(linux, toml + target("ctx", "extension", ["user.cpp", "definer.cpp"]))
+    code = "import torch, ctx; print(torch.ops.ctx.take.default._schema)"
     done = torchweld("run", "--with", artifact(report, "wheel"), "--", "python", "-c", code)
-    assert "shop.Box" in done.stdout
+    assert "ctx.Box" in done.stdout
 
 
 def test_a_cycle_names_both_files(linux):
@@ -126,7 +124,7 @@ def test_a_static_libtorch_is_linked_whole_and_in_order(bench):
         namespace c10 { struct ClassType; }
         namespace torch { std::shared_ptr<c10::ClassType> getCustomClass(const std::string&); }
         int main() {
-          if (torch::getCustomClass("__torch__.torch.classes.shop.Box")) puts("found");
+          if (torch::getCustomClass("__torch__.torch.classes.ctx.Box")) puts("found");
         }
     """
     project = bench.project({"pyproject.toml": app(), "main.cpp": main}, "static")

@@ -6,7 +6,7 @@ import subprocess
 from cuda_support import CUDA_TORCH, ONE_GPU, on_linux
 from support import finding_ids, pyproject, run_python, torchweld, torchweld_json, write_files
 
-from torchweld.build.source_repairs.entries import REPAIRS
+from torchweld.compile.repair.entries import REPAIRS
 
 TORCH = "#include <ATen/ATen.h>\n"
 # By how its title starts, what each repair gets. An f() gives 42.

@@ -13,9 +13,9 @@ from source_support import CMAKE, SCIKIT_BUILD, checkout, objects
 from support import finding_ids, torchweld, torchweld_json, write_files
 
 from torchweld.base import process
-from torchweld.base.platform import Platform
 from torchweld.kit.runner import runner_for
 from torchweld.kit.torch import describe
+from torchweld.target.platform import Platform
 
 AWKWARD = "a b&c|d <e> ^f 100% %PATH% !g! $(h) `i` 'j' \"k l\" (m)"
 linux_only = pytest.mark.skipif(os.name == "nt", reason="uses a Linux shell")

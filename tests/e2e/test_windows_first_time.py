@@ -12,11 +12,11 @@ from portable_python import PortablePython
 from support import lacking, pyproject, torchweld, torchweld_json, write_files
 
 from torchweld.base import cache, files
-from torchweld.base.platform import Platform
 from torchweld.kit import conda
 from torchweld.kit.cuda import fetch
 from torchweld.kit.machine import Machine
 from torchweld.kit.msvc import discovery
+from torchweld.target.platform import Platform
 
 pytestmark = [
     pytest.mark.usefixtures("msvc", "wine"),

@@ -8,8 +8,8 @@ from portable_python import PortablePython
 from support import torchweld, write_files
 
 from torchweld.base import files
-from torchweld.base.platform import Platform
 from torchweld.kit import pypi
+from torchweld.target.platform import Platform
 
 pytestmark = [
     pytest.mark.usefixtures("msvc", "wine"),

@@ -6,12 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchweld.base.findings import TorchweldError
-from torchweld.base.platform import Platform
 from torchweld.binary import archives, literals, names
-from torchweld.diagnose import init_order
-from torchweld.diagnose.audit import audit, known, model, provenance
-from torchweld.diagnose.audit.bundles import Bundle
-from torchweld.diagnose.class_uses import Need
+from torchweld.diagnose.audit import audit, model, provenance
+from torchweld.loader import known
+from torchweld.loader.bundles import Bundle
+from torchweld.registration import init_order
+from torchweld.registration.class_uses import Need
+from torchweld.target.platform import Platform
 
 
 def zipped(path, members):

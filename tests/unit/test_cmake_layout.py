@@ -8,11 +8,19 @@ import pytest
 from support import write_files
 
 from torchweld.base.findings import TorchweldError
-from torchweld.base.platform import Platform
-from torchweld.build.cmake import compiling, keeping, layout, presets, props, shell, toolchain_file
-from torchweld.build.cmake.ninja_file import Step
-from torchweld.build.workshop import Workshop
+from torchweld.engine.context import BuildContext
+from torchweld.frontends.cmake import (
+    compiling,
+    keep_flags,
+    layout,
+    presets,
+    props,
+    shell,
+    toolchain_file,
+)
+from torchweld.frontends.cmake.ninja_file import Step
 from torchweld.kit.model import Kit, Msvc, Python, Torch
+from torchweld.target.platform import Platform
 
 PYTHON = Python(
     Platform.WINDOWS, "3.12", Path("/py/python.exe"), Path("/py/include"), Path("/py/libs")
@@ -91,7 +99,7 @@ def test_a_property_sheet(tmp_path):
     root = write_files(tmp_path / "R&D; $(x)", {"lib/torch_cpu.lib": "", "lib/torch_cpu.dll": ""})
     torch = Torch(root, Platform.WINDOWS, "2.13.0", None, True, root / "include", cxx_standard=20)
     kit = Kit(Platform.WINDOWS, torch, PYTHON, msvc=Msvc(Path("/14.44.1"), Path("/sdk"), "10"))
-    kept = keeping.Kept([Path("/ops.lib")], ["/INCLUDE:__imp_version"], [Path("/ops.dll")])
+    kept = keep_flags.Kept([Path("/ops.lib")], ["/INCLUDE:__imp_version"], [Path("/ops.dll")])
     sheet = ElementTree.fromstring(props.text(kit, [], kept))
     assert sheet.findtext(".//{*}LanguageStandard") == "stdcpp20"
     assert sheet.findtext(".//{*}RuntimeLibrary") == "MultiThreadedDLL"
@@ -111,7 +119,7 @@ def test_a_projects_own_pybind11_keeps_its_place_in_the_search(tmp_path, torch_f
     folders = [ours, theirs, other] if torch_first else [theirs, ours, other]
     variables = {"INCLUDES": shell.join(f"-external:I{each}" for each in folders)}
     step = Step("CXX_COMPILER__a", [tmp_path / "a.obj"], [tmp_path / "a.c"], [], [], variables)
-    job = compiling.job_of(step, tmp_path, Workshop.open(kit, tmp_path), None)
+    job = compiling.job_of(step, tmp_path, BuildContext(kit, tmp_path), None)
     searched = [*job.include_dirs, *job.system_dirs]
     assert (searched.index(ours) < searched.index(theirs)) == torch_first
     assert other in job.include_dirs and job.language == "c++"

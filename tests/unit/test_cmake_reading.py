@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchweld.base.findings import UsageError
-from torchweld.base.platform import Platform
-from torchweld.build.cmake import failures, link_line, ninja_file, options, shell
+from torchweld.frontends.cmake import failures, link_line, ninja_file, options, shell
+from torchweld.target.platform import Platform
 
 TREE = Path("/tree").absolute()
 on_posix = pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")

@@ -11,8 +11,8 @@ from support import torchweld, wait_until, write_files
 
 from torchweld.base import cache, process
 from torchweld.base.changes import changed_since
-from torchweld.build import eviction, jobs
-from torchweld.build.inputs import Inputs
+from torchweld.engine import eviction, resources, scheduler
+from torchweld.engine.inputs import Inputs
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 FILES = {
@@ -36,7 +36,7 @@ def view(root):
 
 @pytest.mark.parametrize("name", ["p/inc/a.h", "kit/lib/k.h"])
 def test_new_content_under_the_old_date_is_noticed(tmp_path, name):
-    record, _ = recorded(tmp_path)
+    record = recorded(tmp_path)
     before = (tmp_path / name).stat()
     time.sleep(0.02)
     (tmp_path / name).write_text("2")
@@ -46,15 +46,14 @@ def test_new_content_under_the_old_date_is_noticed(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["p/a.h", "p/inc/lib/k.h", "p/later.h", "kit/later.h"])
 def test_a_new_header_that_would_be_found_first_is_noticed(tmp_path, name):
-    record, _ = recorded(tmp_path)
+    record = recorded(tmp_path)
     write_files(tmp_path, {name: ""})
     assert not view(tmp_path).holds(record)
 
 
 def test_a_record_holds_for_equal_files_elsewhere(tmp_path):
-    record, is_trusted = recorded(tmp_path / "first")
+    record = recorded(tmp_path / "first")
     write_files(tmp_path / "second é", {**FILES, "p/unrelated.h": ""})
-    assert is_trusted
     assert view(tmp_path / "second é").holds(record)
 
 
@@ -62,7 +61,7 @@ def test_a_record_that_reaches_above_the_project_holds_only_there(tmp_path):
     for name in "ab":
         write_files(tmp_path / name, {"p/a.cpp": '#include "../c.h"', "c.h": name})
     paths = [str(tmp_path / "a" / name) for name in ("p/a.cpp", "c.h")]
-    record, _ = view(tmp_path / "a").record(paths, kit_dirs=[], search_dirs=[], since_ns=1 << 62)
+    record = view(tmp_path / "a").record(paths, kit_dirs=[], search_dirs=[], since_ns=1 << 62)
     assert [view(tmp_path / name).holds(record) for name in "ab"] == [True, False]
 
 
@@ -128,7 +127,7 @@ def test_a_path_that_was_redirected_while_it_was_read_has_changed(tmp_path, way)
 
 
 def test_a_file_that_changed_while_it_was_compiled_is_not_trusted(tmp_path):
-    assert not recorded(tmp_path, since_ns=time.time_ns() - 10**9)[1]
+    assert recorded(tmp_path, since_ns=time.time_ns() - 10**9) is None
 
 
 def test_damaged_entries_count_as_absent():
@@ -184,14 +183,14 @@ def test_a_build_leaves_the_cache_under_its_limit(monkeypatch):
 
 
 def test_jobs_fit_the_memory(monkeypatch):
-    monkeypatch.setattr(jobs, "_cores", lambda: 64)
-    monkeypatch.setattr(jobs, "available_memory", lambda: 7 * jobs.GIB)
-    assert [jobs.job_count(size * jobs.GIB) for size in (2, 8)] == [3, 1]
-    assert jobs.job_count(2 * jobs.GIB, requested=9) == 9
+    monkeypatch.setattr(resources, "cores", lambda: 64)
+    monkeypatch.setattr(resources, "available_memory", lambda: 7 * resources.GIB)
+    assert [resources.job_count(size * resources.GIB) for size in (2, 8)] == [3, 1]
+    assert resources.job_count(2 * resources.GIB, requested=9) == 9
 
 
 def test_the_first_failure_stops_the_other_tasks():
-    pool = jobs.Pool(lambda: 2)
+    pool = scheduler.Scheduler(2)
     statuses = []
 
     def slow():
@@ -205,7 +204,7 @@ def test_the_first_failure_stops_the_other_tasks():
         raise ValueError("first")
 
     with pytest.raises(ValueError, match="first"):
-        pool.map([slow, failing])
+        pool.run([scheduler.Task(slow), scheduler.Task(failing)])
     assert 0 not in statuses
 
 

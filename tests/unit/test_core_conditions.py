@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchweld.build.conditions import Undecided, evaluate
+from torchweld.cxx.conditions import Undecided, evaluate
 
 MACROS = {"ONE": "1", "YEAR": "202002L", "SUM": "1 + 1", "EMPTY": "", "LOOP": "LOOP"}
 OPERATIONS = {

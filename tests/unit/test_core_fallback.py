@@ -1,7 +1,7 @@
 import pytest
 from support import write_files
 
-from torchweld.build import fallback
+from torchweld.compile import fallback
 from torchweld.toolchain.model import Compile
 
 UNKNOWN = "use of undeclared identifier 'y'"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchweld.build import encodings
-from torchweld.build.portability import directives, evaluation_order
+from torchweld.compile import encodings
+from torchweld.compile.portability import directives, evaluation_order
 
 COMPILERS = directives.Compilers(
     {"__GNUC__": "4", "__clang__": "1", "__linux__": "1", "_OPENMP": "202011"},

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_files
 
-from torchweld.build.prefix import leading_inclusions
+from torchweld.compile.pch.leading_includes import leading_inclusions
 from torchweld.toolchain.model import Compile
 
 KIT = {

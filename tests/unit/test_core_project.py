@@ -9,12 +9,12 @@ import pytest
 from support import finding_ids, pyproject, torchweld_json, write_files
 
 from torchweld.base.findings import TorchweldError
-from torchweld.base.platform import Platform
-from torchweld.build import plan
+from torchweld.compile import plan
+from torchweld.frontends import declarative
 from torchweld.kit.model import Kit, Msvc, Python, Torch
 from torchweld.package import wheel as wheels
-from torchweld.project import declarative
-from torchweld.workflow import projects
+from torchweld.project.description import describe
+from torchweld.target.platform import Platform
 
 KIT_ROOT = Path("/kit").absolute()
 TORCH = Torch(
@@ -29,7 +29,7 @@ VALID = pyproject(
 
 def read(root, text=VALID, files=None):
     write_files(root, {"pyproject.toml": text, "csrc/a.cpp": "", **(files or {})})
-    found = projects.describe(root)
+    found = describe(root)
     return declarative.read(root, found.pyproject, found.settings, TORCH, PYTHON)
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchweld.project.setup_py.driver import ninja_file
+from torchweld.frontends.setup_py.driver import ninja_file
 
 WORDS = st.text("aé -=:'\"\\#", min_size=1, max_size=8)
 PATHS = st.text("aé /-", max_size=8).map(lambda text: f"/{text}x")

@@ -9,7 +9,7 @@ from fake_machine import FakeMachine
 from support import write_files
 
 from torchweld.base.findings import as_text
-from torchweld.diagnose.doctor import Patient, examine
+from torchweld.diagnose.doctor import Environment, examine
 from torchweld.kit.model import KitRequest, Python
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -63,8 +63,10 @@ def visit(fake, cuda=None, memory=16 * GIB, **request):
     # Far shorter than a test's folder.
     machine = replace(fake.machine, downloads=type(env)(env.anchor, "tw", "downloads"))
     machine = replace(machine, **fake.fields)
-    patient = Patient(machine, KitRequest(**request), fake.host, python, torch, memory, 2 * GIB)
-    rows, findings = examine(patient)
+    environment = Environment(
+        machine, KitRequest(**request), fake.host, python, torch, memory, 2 * GIB
+    )
+    rows, findings = examine(environment)
     return rows, [each for each in findings if each.id != "disk-full"]
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_files
 
-from torchweld.base.platform import Platform
 from torchweld.diagnose.explain import explain_text
 from torchweld.diagnose.explain.particulars import heading
 from torchweld.diagnose.explain.sources import with_headers
+from torchweld.target.platform import Platform
 
 TYPO = "ops.cpp:3:9: error: use of undeclared identifier 'valeu'\n"
 WRONG_TYPE = "ops.cpp:3:9: error: no matching function for call to 'blur'\n"

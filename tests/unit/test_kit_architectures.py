@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchweld.base.findings import TorchweldError, UsageError
-from torchweld.base.platform import Platform
 from torchweld.kit.cuda import architectures
 from torchweld.kit.cuda.architectures import Architecture, Wanted, parse, spelt
+from torchweld.target.platform import Platform
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -7,11 +7,11 @@ import pytest
 from fake_machine import MATH_HEADERS, FakeMachine
 
 from torchweld.base.findings import TorchweldError, UsageError, as_text
-from torchweld.base.platform import Platform
 from torchweld.kit import compilers, msvc, shell
 from torchweld.kit.cuda import fetch, installed_toolkits, toolkit
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import Wine
+from torchweld.target.platform import Platform
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

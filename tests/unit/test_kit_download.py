@@ -12,10 +12,10 @@ from microsoft import INSTALLERS, installer, serving, vsix
 from support import REPOSITORY
 
 from torchweld.base.findings import TorchweldError
-from torchweld.base.platform import Platform
 from torchweld.kit import compilers, conda, network, pypi
 from torchweld.kit.model import KitRequest
 from torchweld.kit.msvc import manifest, transfer, unpack
+from torchweld.target.platform import Platform
 
 SDK = REPOSITORY / "tests/data/sdk"
 TOOLSETS = {"14.39.17.9": "14.39.33519", "14.44.17.14": "14.44.35207"}

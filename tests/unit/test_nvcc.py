@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchweld.base.findings import TorchweldError
-from torchweld.base.platform import Platform
-from torchweld.build import gpu_targets, plan
+from torchweld.compile import gpu_targets, plan
 from torchweld.kit.model import Cuda, Gcc, Kit, Msvc, Python, Torch
 from torchweld.project.model import Target
+from torchweld.target.platform import Platform
 from torchweld.toolchain import nvcc_flags, nvcc_steps
 from torchweld.toolchain.model import Compile
 from torchweld.toolchain.nvcc import Nvcc
@@ -137,10 +137,14 @@ def dry_run(*commands):
 )
 def test_steps_are_sorted_into_passes(commands):
     steps = nvcc_steps.parse(dry_run(*commands))
-    host = [HOST[0], HOST[1].replace("--gen_module_id_file ", "")]
-    assert sorted(steps.passes) == sorted([host, DEVICE])
-    assert (steps.last, steps.module_name) == ([FATBINARY, OBJECT], Path("id"))
-    assert steps.variables == {"P": "/c/nvvm/bin"}
+    assert (steps.host.preprocess, steps.host.text) == (["gcc", "-E", "k.cu"], "a b/host.ii")
+    assert steps.host.tools == [["cudafe++", "--module_id_file_name", "id", "a b/host.ii"]]
+    assert [[*map(nvcc_steps.program, each.tools)] for each in steps.devices] == [["cicc", "ptxas"]]
+    assert (steps.fatbinary, steps.last, steps.module_name) == (
+        FATBINARY.split(),
+        OBJECT.split(),
+        "id",
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,4 +157,5 @@ def test_steps_that_are_not_understood_are_left_to_nvcc(odd):
 @given(st.lists(st.sampled_from([*HOST, *DEVICE, FATBINARY, OBJECT, "", '"'])))
 def test_no_step_is_ever_lost(commands):
     steps = nvcc_steps.parse(dry_run(*commands))
-    assert steps is None or sum(map(len, [*steps.passes, steps.last])) == len(commands)
+    passes = [steps.host, *steps.devices] if steps else []
+    assert steps is None or sum(1 + len(each.tools) for each in passes) + 2 == len(commands)

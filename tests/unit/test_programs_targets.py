@@ -9,14 +9,16 @@ from programs_support import target
 from support import write_files
 
 from torchweld.base.findings import TorchweldError
-from torchweld.base.platform import Platform
-from torchweld.build import library_files, static_torch, targets, third_party
+from torchweld.frontends import declarative
+from torchweld.kit import third_party
 from torchweld.kit.model import Kit, Python, Torch
+from torchweld.link import library_files, static_torch
 from torchweld.package import headers
-from torchweld.project import declarative
+from torchweld.project import targets
 from torchweld.project.model import Target
 from torchweld.project.settings import read_pyproject, read_settings
-from torchweld.toolchain.linkers import Link
+from torchweld.target.platform import Platform
+from torchweld.toolchain.linking import Link
 
 
 def kit_at(root, platform=Platform.WINDOWS, **facts):

@@ -13,12 +13,12 @@ from release_support import tiny_project
 from support import write_files
 
 from torchweld.base.findings import TorchweldError
+from torchweld.frontends.setup_py import cpu_build
+from torchweld.install import wanted
 from torchweld.kit.model import KitRequest
 from torchweld.package import guard
 from torchweld.package.wheel import Wheel
-from torchweld.project.setup_py import cpu_build
 from torchweld.workflow import frontend, init, origin
-from torchweld.workflow.install import wanted
 from torchweld.workflow.sdist import build_sdist
 
 ADDRESS = "git+https://example.org/torchweld"

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support import write_files
 
 from torchweld.base.findings import UsageError
-from torchweld.workflow.install import requirement_files
+from torchweld.install import requirement_files
 
 TEXT = "numpy>=1 # pinned\n\n-e ./café\n--no-binary=a,b\nscipy \\\n  <2\n-i https://example.org/x\n"
 

@@ -16,15 +16,17 @@ from release_support import make_wheel
 from torchweld.base import progress
 from torchweld.base.findings import TorchweldError
 from torchweld.base.text import without_secrets
-from torchweld.build.cmake import presets, props
 from torchweld.causes import failure
 from torchweld.cli.reporting import reports
+from torchweld.engine.context import BuildContext
+from torchweld.frontends.cmake import presets, props
+from torchweld.install import catalogue, dependencies, fitness, supplier, transaction
+from torchweld.kit.model import Gcc, Kit
 from torchweld.kit.msvc import licence
 from torchweld.package import built_for, bundle, gather
 from torchweld.package.index import write_index
 from torchweld.project import python_files, source_files
 from torchweld.project.settings import read_pyproject, read_settings
-from torchweld.workflow.install import catalogue, dependencies, fitness, supplier, transaction
 
 PYTHON = SimpleNamespace(version="3.11", abi_tag="cp311", import_path=())
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="it needs git")
@@ -51,12 +53,16 @@ def test_a_replaced_original_is_bundled_again(tmp_path, monkeypatch):
     original, runs = tmp_path / "vendor/libz.so", []
     made = bundle.Bundled({"z.so": tmp_path / "copy.so"}, frozenset(), (), originals=(original,))
     monkeypatch.setattr(gather, "gather", lambda order: runs.append(order) or made)
-    kit = SimpleNamespace(msvc=None, python=PYTHON, torch=SimpleNamespace(lib_dir=tmp_path))
+    torch = SimpleNamespace(lib_dir=tmp_path, include_dir=tmp_path / "include")
+    gcc = Gcc(Path("g++"), Path("gcc"), "12", Path("lib"))
+    kit = Kit(Platform.LINUX, torch, PYTHON, gcc=gcc)
     order = bundle.Order({}, kit)
-    assert bundle.bundle(order) == bundle.bundle(order)
+    assert bundle.bundle(order, BuildContext(kit, tmp_path)) == bundle.bundle(
+        order, BuildContext(kit, tmp_path)
+    )
     assert len(runs) == 1
     original.write_text("another")
-    bundle.bundle(order)
+    bundle.bundle(order, BuildContext(kit, tmp_path))
     assert len(runs) == 2
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchweld.build.source_repairs.editing import repaired
-from torchweld.build.source_repairs.entries import REPAIRS
+from torchweld.compile.repair.editing import repaired
+from torchweld.compile.repair.entries import REPAIRS
+from torchweld.frontends.setup_py import repairs as script_repairs
 from torchweld.kit import llvm
-from torchweld.project.setup_py import repairs as script_repairs
 
 
 def repair(start):

@@ -4,10 +4,10 @@ import pytest
 from fake_machine import FakeMachine
 from source_support import checkout
 
-from torchweld.base.platform import Platform
-from torchweld.source import checkout as checkouts
-from torchweld.source import compilers
-from torchweld.source.request import SourceRequest
+from torchweld.target.platform import Platform
+from torchweld.torch_source import checkout as checkouts
+from torchweld.torch_source import compilers
+from torchweld.torch_source.request import SourceRequest
 
 
 @pytest.fixture

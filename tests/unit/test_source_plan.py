@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from source_support import SCIKIT_BUILD, checkout
 
 from torchweld.base.estimate import Estimate, in_words
-from torchweld.base.platform import Platform
 from torchweld.kit.compilers import Compilers
 from torchweld.kit.model import Msvc, Python
-from torchweld.source import checkout as checkouts
-from torchweld.source import features, plan, scripts, static_link
-from torchweld.source.libraries import Library
-from torchweld.source.request import SourceRequest
-from torchweld.source.tools import Tools
+from torchweld.target.platform import Platform
+from torchweld.torch_source import checkout as checkouts
+from torchweld.torch_source import features, plan, scripts, static_link
+from torchweld.torch_source.libraries import Library
+from torchweld.torch_source.request import SourceRequest
+from torchweld.torch_source.tools import Tools
 
 one_line = st.text(
     st.characters(exclude_categories=["Cc", "Cs", "Zl", "Zp"]) | st.sampled_from("\"'%^&\\$`’")

@@ -10,12 +10,12 @@ from source_support import CMAKE, SCIKIT_BUILD, checkout
 from support import write_files
 
 from torchweld.base.findings import TorchweldError, UsageError
-from torchweld.base.platform import Platform
 from torchweld.kit.compilers import Compilers
 from torchweld.kit.model import Cuda, Gcc, Msvc, Python
 from torchweld.kit.runner import Runner
-from torchweld.source import checkout as checkouts
-from torchweld.source import (
+from torchweld.target.platform import Platform
+from torchweld.torch_source import checkout as checkouts
+from torchweld.torch_source import (
     compilers,
     cuda_parts,
     demands,
@@ -26,7 +26,7 @@ from torchweld.source import (
     submodules,
     tools,
 )
-from torchweld.source.request import SourceRequest
+from torchweld.torch_source.request import SourceRequest
 from torchweld.workflow import source
 
 GIB = 2**30

@@ -9,9 +9,9 @@ from fake_machine import MATH_HEADERS, FakeMachine
 from support import write_files
 
 from torchweld.base import cache, files, windows_paths
-from torchweld.base.platform import Platform
 from torchweld.kit import flavours
 from torchweld.kit.cuda import fetch, home, toolkit
+from torchweld.target.platform import Platform
 from torchweld.workflow import embedded_python, github
 
 PRIVATE = (

@@ -98,9 +98,16 @@ def stamp(path: str | Path) -> list[int] | None:
 
 
 def lasting_stamp(path: str) -> list[int] | None:
-    """Like `stamp`, but `touch` does not change it for a file in the cache."""
-    found = stamp(path)
-    return found[:2] if found and _is_built(path) else found
+    """Like `stamp`, but `touch` does not change it for a file in the cache, which it marks."""
+    if (found := stamp(path)) and _is_built(path):
+        touch(Path(path))
+        return found[:2]
+    return found
+
+
+def identity(path: Path) -> object:
+    """Changes with the content. The cache's own files are named by it, and touched on each use."""
+    return str(path) if path.is_relative_to(build_dir()) else [str(path), stamp(path)]
 
 
 @functools.cache

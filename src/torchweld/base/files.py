@@ -57,3 +57,9 @@ def _hard_link(source: str | Path, target: str | Path) -> None:
         os.link(source, target)
     except OSError:
         shutil.copyfile(source, target)
+
+
+def tidy(path: str) -> str:
+    """Without "..", unless a symbolic link makes that another file."""
+    plain = os.path.normpath(path)
+    return path if ".." in path and os.path.realpath(plain) != os.path.realpath(path) else plain

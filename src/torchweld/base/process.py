@@ -49,6 +49,11 @@ class Completed:
         return self.status == 0
 
     @property
+    def was_killed(self) -> bool:
+        """As the system ends a program when memory runs out."""
+        return self.status == -9
+
+    @property
     def output(self) -> str:
         return decode(self.raw)
 

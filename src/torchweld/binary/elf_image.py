@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from torchweld.base.platform import Platform
 from torchweld.binary import elf, files
 from torchweld.binary.elf import SYMBOL
 from torchweld.binary.files import Data, part
 from torchweld.binary.image import Exports, Image
 from torchweld.binary.memory import Memory, of_elf
+from torchweld.target.platform import Platform
 
 _LOAD, _DYNAMIC, _INTERPRETER = 1, 2, 3
 _NEEDED, _HASH, _STRTAB, _SYMTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 4, 5, 6, 10, 14, 15, 29

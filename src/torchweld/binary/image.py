@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from torchweld.base.platform import Platform
+from torchweld.target.platform import Platform
 
 if TYPE_CHECKING:
     from torchweld.binary.files import Data
@@ -55,6 +55,9 @@ class Image:
     def imports(self) -> frozenset[str]:
         """Raw names of the symbols that must be found, so without weak references."""
         return frozenset(name for names in self.imports_by_library.values() for name in names)
+
+    def can_load(self, library: "Image") -> bool:
+        return (library.platform, library.machine) == (self.platform, self.machine)
 
     def constants(self) -> bytes:
         """Its read-only data, where string literals are. Read from the file on each call."""

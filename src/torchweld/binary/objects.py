@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchweld.base.platform import Platform
 from torchweld.binary import archives, coff, elf, files
 from torchweld.binary.archives import Member
 from torchweld.binary.files import Data
 from torchweld.binary.layout import COMMON, UNDEFINED, Layout
+from torchweld.target.platform import Platform
 
 # An object file on its own, or inside an archive.
 Source = Path | Member

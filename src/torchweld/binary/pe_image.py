@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from torchweld.base.platform import Platform
 from torchweld.binary import coff, files
 from torchweld.binary.files import Data, part
 from torchweld.binary.image import Exports, Image
 from torchweld.binary.memory import Memory, Region, of_pe
+from torchweld.target.platform import Platform
 
 _EXPORTS, _IMPORTS, _UNWIND, _DELAY_IMPORTS = 0, 1, 3, 13
 _IS_DLL = 0x2000

@@ -48,8 +48,8 @@ def kit_options(*names: str, repeatable: tuple[str, ...] = ()) -> Callable[[F], 
 
 
 def kit_request(platform: str | None = None, **options: Any) -> "KitRequest":
-    from torchweld.base.platform import Platform
     from torchweld.kit.model import KitRequest
+    from torchweld.target.platform import Platform
 
     return KitRequest(platform=Platform(platform) if platform else None, **options)
 

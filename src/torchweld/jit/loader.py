@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from torchweld.base import cache
-from torchweld.build.inputs import Inputs, Record
+from torchweld.engine.inputs import Inputs, Record
 from torchweld.jit import builder, environment
 
 _READ_BY_THE_BUILD = (
@@ -37,9 +37,7 @@ class Receipt(TypedDict):
 
     path: str
     roots: dict[str, str]
-    inputs: list[Record]
-    stamps: dict[str, list[int] | None]
-    is_reusable: bool
+    inputs: list[Record] | None
 
 
 # What this process has loaded under each name, oldest first.
@@ -76,9 +74,8 @@ def _variables() -> list[str | None]:
 def _holds(receipt: Receipt) -> bool:
     inputs = Inputs({name: Path(root) for name, root in receipt["roots"].items()})
     return (
-        receipt["is_reusable"]
+        receipt["inputs"] is not None
         and cache.is_sealed(Path(receipt["path"]))
-        and all(cache.lasting_stamp(path) == stamp for path, stamp in receipt["stamps"].items())
         and all(map(inputs.holds, receipt["inputs"]))
     )
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchweld.base.findings import Finding, UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import finding
 from torchweld.kit import compilers, unsupported
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.kit.model import Kit, KitRequest, Python, Torch
+from torchweld.target.platform import Platform
 
 
 def runtime(request: KitRequest) -> tuple[Torch, Python]:
@@ -34,8 +34,8 @@ def assemble(
     request: KitRequest, torch: Torch, python: Python, *, needs_cuda: bool = False
 ) -> tuple[Kit, list[Finding]]:
     """Add compilers to a runtime. The findings say what was corrected or passed over."""
-    foreign = "gcc" if torch.platform.is_windows else "msvc"
-    if request.compiler == foreign:
+    own = torch.platform.system.own_compiler
+    if (foreign := request.compiler) not in (None, "clang", own):
         cause = "mingw-toolchain" if foreign == "gcc" else "bad-usage"
         message = (
             f"--compiler {foreign} cannot make binaries that {torch.platform.value} torch loads."
@@ -45,7 +45,7 @@ def assemble(
         if request.compiler == "clang":
             message = "--plain builds with the platform's own compiler, not with clang."
             raise UsageError(finding("bad-usage", message, fix="Leave out --compiler."))
-        request = replace(request, compiler="msvc" if torch.platform.is_windows else "gcc")
+        request = replace(request, compiler=own)
     chosen = compilers.choose(request, torch, needs_cuda=needs_cuda)
     kit = Kit(
         platform=torch.platform,

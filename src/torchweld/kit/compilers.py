@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from torchweld.base.findings import Finding, TorchweldError, UsageError
 from torchweld.causes import finding
-from torchweld.kit import shell, verdicts
+from torchweld.kit import selection_report, shell
 from torchweld.kit.cuda import architectures, fetch, home
 from torchweld.kit.cuda.toolkit import Toolkit
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Cuda, Gcc, KitRequest, Msvc, Torch
 from torchweld.kit.msvc import licence, nvcc_host
-from torchweld.kit.survey import Needs, Survey, survey
+from torchweld.kit.select import Needs, Survey, survey
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,10 @@ def choose_for(request: KitRequest, needs: Needs, machine: Machine | None = None
         option = request.cuda_architectures
         wanted = architectures.wanted(option, needs.platform, needs.torch, machine)
     found = _completed(request, needs, machine)
-    findings = [*shell.notes(machine, needs.platform), *verdicts.notes(found, needs, machine)]
+    findings = [
+        *shell.notes(machine, needs.platform),
+        *selection_report.notes(found, needs, machine),
+    ]
     cuda = None
     if found.toolkit and wanted:
         cuda, remarks = _cuda(found.toolkit.value, wanted, request, needs, machine)
@@ -73,13 +76,13 @@ def choose_for(request: KitRequest, needs: Needs, machine: Machine | None = None
 def _completed(request: KitRequest, needs: Needs, machine: Machine) -> Survey:
     found = survey(needs, machine)
     if needs.cuda and not (found.toolkit or found.to_fetch):
-        raise TorchweldError(verdicts.no_toolkit(found, needs))
+        raise TorchweldError(selection_report.no_toolkit(found, needs))
     accepted = False
 
     def require_licence() -> bool:
         if needs.platform.is_windows and (accepted or licence.accepted(request, machine)):
             return True
-        raise TorchweldError(verdicts.no_host(found, needs, machine))
+        raise TorchweldError(selection_report.no_host(found, needs, machine))
 
     fetched = []
     if found.to_fetch:
@@ -93,7 +96,7 @@ def _completed(request: KitRequest, needs: Needs, machine: Machine) -> Survey:
         download.install(machine, with_compiler=bool(needs.cl_purpose), toolkit=toolkit)
         found = survey(needs, machine, fetched)
         if found.host is None:
-            problem = verdicts.no_host(found, needs, machine)
+            problem = selection_report.no_host(found, needs, machine)
             raise TorchweldError(replace(problem, fix=licence.BY_HAND))
     return found
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from torchweld.base import cache, process, progress
-from torchweld.base.platform import Platform
 from torchweld.causes import failure
 from torchweld.kit import network, pypi
+from torchweld.target.platform import Platform
 
 
 def prefix(specs: Sequence[str], platform: Platform) -> Path:

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from torchweld.base import cache
-from torchweld.base.platform import Platform
+from torchweld.target.platform import Platform
 
 # The release inside the pinned ziglang.
 CLANG_VERSION = 22

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchweld.base import cache, process, progress
-from torchweld.base.platform import Platform
+from torchweld.target.platform import Platform
 
 _MICROSOFT_CHANNEL = "https://aka.ms/vs/17/release/channel"
 _KITS_KEY = r"SOFTWARE\Microsoft\Windows Kits\Installed Roots"

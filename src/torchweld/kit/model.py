@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchweld.base.platform import Platform
+from torchweld.target.platform import Platform
 
 CompilerName = Literal["clang", "msvc", "gcc"]
 
@@ -108,9 +108,11 @@ class Python:
         return self.tag + ("t" if self.free_threaded else "")
 
     def extension_suffix(self, *, abi3: bool = False) -> str:
+        if abi3:
+            return self.platform.system.abi3_suffix
         if self.platform.is_windows:
-            return ".pyd" if abi3 else f".{self.abi_tag}-win_amd64.pyd"
-        return ".abi3.so" if abi3 else f".cpython-{self.abi_tag[2:]}-x86_64-linux-gnu.so"
+            return f".{self.abi_tag}-{self.platform.wheel_tag}.pyd"
+        return f".cpython-{self.abi_tag[2:]}-{self.platform.triple}.so"
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,17 @@ class Msvc:
     @property
     def version(self) -> str:
         return self.toolset_dir.name
+
+    @property
+    def compiler_version(self) -> tuple[int, int]:
+        """Toolset 14.44 is compiler 19.44."""
+        major, minor = numbers(self.version)[:2]
+        return major + 5, minor
+
+    @property
+    def roots(self) -> dict[str, Path]:
+        """The folders whose place differs between machines that have the same one."""
+        return {"msvc": self.toolset_dir, "sdk": self.sdk_dir}
 
     @property
     def include_dirs(self) -> tuple[Path, ...]:
@@ -164,6 +177,14 @@ class Gcc:
     # Holds crtbegin.o, libstdc++.so and include/omp.h.
     install_dir: Path
 
+    @property
+    def roots(self) -> dict[str, Path]:
+        return {}
+
+    @property
+    def include_dirs(self) -> tuple[Path, ...]:
+        return Path("/usr/include"), self.install_dir
+
 
 @dataclass(frozen=True)
 class Cuda:
@@ -182,6 +203,13 @@ class Cuda:
     # Where they come from: "TORCH_CUDA_ARCH_LIST".
     architectures_origin: str = ""
 
+    @property
+    def real_include_dirs(self) -> list[Path]:
+        """GCC reports a header by its real path, and a toolkit may be made of links."""
+        return sorted(
+            {e.resolve().parent for folder in self.include_dirs for e in folder.glob("*")}
+        )
+
 
 @dataclass(frozen=True)
 class Kit:
@@ -197,6 +225,12 @@ class Kit:
     cuda: Cuda | None = None
     # No shortcut is taken: whole headers, the platform's own tools, and nothing reused.
     is_plain: bool = False
+
+    @property
+    def host_compiler(self) -> Msvc | Gcc:
+        found = self.msvc or self.gcc
+        assert found is not None
+        return found
 
 
 @dataclass(frozen=True)

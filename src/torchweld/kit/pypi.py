@@ -9,10 +9,10 @@ from pathlib import Path
 
 from torchweld.base import cache, process, progress
 from torchweld.base.findings import UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import failure, finding
 from torchweld.kit import network
 from torchweld.kit.model import Python
+from torchweld.target.platform import Platform
 
 _LIST_OPTIONS = {
     "find-links": "--find-links",
@@ -141,12 +141,9 @@ def site_for(requirements: Sequence[str], python: Python, present: Sequence[Path
 
     from packaging.requirements import InvalidRequirement, Requirement
 
-    is_windows = python.platform.is_windows
     markers = {
+        **python.platform.system.markers,
         "python_version": python.version,
-        "sys_platform": "win32" if is_windows else "linux",
-        "platform_system": "Windows" if is_windows else "Linux",
-        "os_name": "nt" if is_windows else "posix",
         "extra": "",
     }
     try:

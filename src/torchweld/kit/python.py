@@ -11,10 +11,10 @@ from pathlib import Path
 
 from torchweld.base import process
 from torchweld.base.findings import UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import failure, finding
 from torchweld.kit import conda
 from torchweld.kit.model import Python
+from torchweld.target.platform import Platform
 
 _DESCRIBE = """
 import json, sys, sysconfig

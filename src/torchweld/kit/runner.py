@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from torchweld.base import cache, process, progress
-from torchweld.base.platform import Platform
 from torchweld.causes import failure
+from torchweld.target.platform import Platform
 
 # Python 3.12 and later ask WMI (wbemprox) for the system's version, which crashes Wine 8.
 # Wine's own versions lack functions that torch calls, so Microsoft's are preferred.

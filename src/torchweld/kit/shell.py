@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 from torchweld.base.findings import Finding
-from torchweld.base.platform import Platform
 from torchweld.causes import finding
 from torchweld.kit.machine import Machine
+from torchweld.target.platform import Platform
 
 LAUNCHERS = ("ccache", "sccache", "distcc", "icecc", "buildcache", "clcache")
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from torchweld.base import cache, progress
 from torchweld.base.findings import Finding, TorchweldError, UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import failure, finding
 from torchweld.kit import flavours, pypi
 from torchweld.kit import python as pythons
 from torchweld.kit.model import Python, Torch, numbers
+from torchweld.target import gpus
+from torchweld.target.platform import Platform
 
 OLDEST_SUPPORTED = (2, 4)
 _VERSION_HEADER = "include/torch/csrc/api/include/torch/version.h"
@@ -22,7 +23,6 @@ _CORE_LIBRARIES = (
 # Before pybind11 3 its registry is named after the compiler, which ours would spell otherwise.
 _PYBIND_MACROS = ("COMPILER_TYPE", "STDLIB", "BUILD_ABI")
 _PYBIND_ID = rb"__pybind11_internals_v[45](_gcc|_msvc)(_libstdcpp)?(_cxxabi\d+|_mscver\d+)?__"
-_OTHER_GPUS = {"hip": "rocm", "xpu": "xpu"}
 _NO_SUCH_WHEEL = "No solution found"
 _FLAVOUR_INDEX = "https://download.pytorch.org/whl/"
 
@@ -155,7 +155,8 @@ def _versions(root: Path, header: Path) -> tuple[str, str | None, str | None]:
     headers = (header, root / "include/torch/headeronly/version.h")
     text = "".join(path.read_text(encoding="utf-8") for path in headers if path.is_file())
     parts = re.findall(r"#define TORCH_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)
-    others = (name for part, name in _OTHER_GPUS.items() if any(root.glob(f"lib/*torch_{part}.*")))
+    vendors = (each for each in gpus.VENDORS if each is not gpus.NVIDIA)
+    others = (e.flavour for e in vendors if any(root.glob(f"lib/*torch_{e.library}.*")))
     return ".".join(parts[:3]), _libtorch_cuda(root), next(others, None)
 
 

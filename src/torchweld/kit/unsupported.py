@@ -6,6 +6,7 @@ import sys
 from torchweld.base.findings import TorchweldError
 from torchweld.causes import failure
 from torchweld.kit.model import Torch
+from torchweld.target import gpus
 
 _STOCK = "Build it with the stock tools: `pip install --no-build-isolation .`"
 
@@ -24,19 +25,16 @@ def refuse_host() -> None:
         raise failure("platform-not-supported", message, fix=_STOCK)
 
 
-def kernels(language: str, torch: Torch) -> TorchweldError:
-    """`language` is HIP or SYCL."""
-    message = f"This project has {language} kernels, which torchweld does not build."
+def kernels(vendor: gpus.Vendor, torch: Torch) -> TorchweldError:
+    message = f"This project has {vendor.language} kernels, which torchweld does not build."
     if torch.other_gpu:
-        maker = "ROCm" if torch.other_gpu.startswith("rocm") else "XPU"
-        message += f" This torch is a {maker} build ({torch.other_gpu})."
+        message += (
+            f" This torch is a {gpus.of_flavour(torch.flavour).name} build ({torch.other_gpu})."
+        )
     return failure("platform-not-supported", message, fix=_STOCK)
 
 
 def refuse_kernels(suffixes: set[str], torch: Torch) -> None:
-    """For a ROCm torch, .cu files are translated to HIP."""
-    is_rocm = (torch.other_gpu or "").startswith("rocm")
-    if ".hip" in suffixes or (is_rocm and ".cu" in suffixes):
-        raise kernels("HIP", torch)
-    if ".sycl" in suffixes:
-        raise kernels("SYCL", torch)
+    for vendor in (gpus.of_suffix(each, torch.flavour) for each in sorted(suffixes)):
+        if vendor and not vendor.is_supported:
+            raise kernels(vendor, torch)

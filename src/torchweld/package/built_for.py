@@ -2,7 +2,6 @@
 
 import json
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -16,8 +15,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchweld.base.findings import TorchweldError
+from torchweld.binary import zips
 from torchweld.causes import failure
-from torchweld.diagnose.audit import provenance, zips
 
 # In .dist-info: the torch of a wheel whose version and requirements may not tell.
 RECORD_NAME = "torchweld.json"
@@ -62,7 +61,7 @@ class WheelFacts:
 
 
 def read(path: Path) -> WheelFacts:
-    with zips.unzipping(path), zipfile.ZipFile(path) as archive:
+    with zips.opened(path) as archive:
         pattern = rf"[^/]+\.dist-info/(METADATA|{RECORD_NAME})"
         wanted = [each for each in archive.infolist() if re.fullmatch(pattern, each.filename)]
         texts = {
@@ -85,7 +84,7 @@ def read(path: Path) -> WheelFacts:
 def from_version(version: str) -> BuiltFor:
     """What a local version says: "+pt213cpu", "+cu121torch2.4"."""
     local = version.partition("+")[2]
-    release, flavour = provenance.release_in(local), _TAGGED_FLAVOUR.search(local)
+    release, flavour = release_in(local), _TAGGED_FLAVOUR.search(local)
     return BuiltFor(
         release="{}.{}".format(*release) if release else None,
         flavour=flavour[0] if flavour else None,
@@ -121,13 +120,23 @@ def is_bound_to_one_torch(wheel: WheelFacts) -> bool:
         name.endswith((".so", ".pyd", ".dll")) for name in wheel.members
     ):
         return False
+
     from torchweld.binary.images import read_image
-    from torchweld.diagnose.audit.bundles import open_bundles
+    from torchweld.loader import torch_use
+    from torchweld.loader.bundles import open_bundles
 
     with ExitStack() as stack:
         bundles, _ = open_bundles([wheel.path], stack)
         images = (path for bundle in bundles for path in bundle.images)
-        return any(provenance.unstable_imports(read_image(path)) for path in images)
+        return any(torch_use.unstable_imports(read_image(path)) for path in images)
+
+
+def release_in(local_version: str) -> tuple[int, int] | None:
+    tag = re.search(r"(?:pt|torch)(\d)\.?(\d\d?)", local_version)
+    if tag is None:
+        return None
+    # "240" is 2.4.0, not 2.40.
+    return int(tag[1]), int(tag[2] if int(tag[2]) < 30 else tag[2][0])
 
 
 def _requirements(headers: Message, name: str) -> tuple[Requirement, ...]:

@@ -2,17 +2,13 @@
 
 import fnmatch
 import functools
-import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from torchweld.base.findings import TorchweldError
 from torchweld.binary.images import Image
-from torchweld.diagnose.audit import known
-from torchweld.diagnose.audit.setting import Setting
-from torchweld.package.bundle import Order
+from torchweld.loader import known
+from torchweld.loader.search import Search, run_path_dirs
+from torchweld.package.order import Order
 
 # Beyond the C and C++ runtime, what manylinux counts on every system to have.
 _DESKTOP = re.compile(
@@ -33,7 +29,7 @@ _OPENED = {
 class Finder:
     def __init__(self, order: Order) -> None:
         self.order, self.platform, self.torch = order, order.kit.platform, order.kit.torch
-        self.setting = Setting(self.torch)
+        self.search = Search()
         self.not_found: set[str] = set()
 
     def find(self, name: str, user: Image) -> Image | None:
@@ -49,12 +45,14 @@ class Finder:
             or (self.order.is_wheel and known.PYTHON.fullmatch(name))
         ):
             return None
-        system = [*self.setting.system_dirs(name, self.platform)]
-        folders = [*self.torch_dirs, *self._named_by(user), *self.order.search_dirs]
-        folders += [*self.setting.environment_dirs(self.platform), *system]
+        system = [*self.search.system_dirs(name, self.platform)]
+        folders = [*self.torch_dirs, *_near(user), *self.order.search_dirs]
+        folders += [*self.search.environment_dirs(self.platform), *system]
         if known.PYTHON.fullmatch(name):
             folders += [self.order.kit.python.executable.parent, self.order.kit.python.lib_dir]
-        image = self._first(name, [e for e in folders if not (is_driver and e in system)], user)
+        image = self.search.first(
+            name, [e for e in folders if not (is_driver and e in system)], user
+        )
         if image is None and not is_driver:
             self.not_found.add(name)
         return image
@@ -63,7 +61,7 @@ class Finder:
         patterns = [
             opened for name, opened in _OPENED.items() if re.fullmatch(name, image.path.name)
         ]
-        entries = self.setting.listing(image.path.parent).values() if patterns else ()
+        entries = self.search.listing(image.path.parent).values() if patterns else ()
         return [each for each in entries if any(re.fullmatch(p, each) for p in patterns)]
 
     def is_torchs(self, image: Image) -> bool:
@@ -94,42 +92,30 @@ class Finder:
     @functools.cached_property
     def torch_dirs(self) -> list[Path]:
         """Its own folder, and those of the NVIDIA packages that it loads from."""
-        images = self.setting.torch_images(self.setting.torch_dir) if self.torch.cuda else []
-        named = (folder for each in images for folder in self._named_by(each))
+        images = self.search.torch_images(self.torch.lib_dir.resolve()) if self.torch.cuda else []
+        named = (folder for each in images for folder in _near(each))
         return [*dict.fromkeys((self.torch.lib_dir, *named))]
 
     @functools.cached_property
     def _torch_closure(self) -> set[str]:
-        images = self.setting.torch_images(self.torch.lib_dir)
+        images = self.search.torch_images(self.torch.lib_dir)
         found = {each.path.name.lower() for each in images}
         for image in images:
             for name in (*image.needed, *self.opened_by(image)):
                 if name.lower() not in found:
                     found.add(name.lower())
-                    images += filter(None, [self._first(name, self.torch_dirs, image)])
+                    images += filter(None, [self.search.first(name, self.torch_dirs, image)])
         return found
-
-    def _named_by(self, image: Image) -> Iterator[Path]:
-        origin = str(image.path.parent)
-        for entry in filter(None, (*image.rpath, *image.runpath)):
-            yield Path(os.path.normpath(re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: origin, entry)))
-        yield image.path.parent
-
-    def _first(self, name: str, folders: list[Path], user: Image) -> Image | None:
-        for folder in folders:
-            if path := self.setting.file_in(folder, name, self.platform):
-                # The audit says what is wrong with a file that is of no use.
-                with suppress(TorchweldError):
-                    image = self.setting.image(path)
-                    if (image.platform, image.machine) == (user.platform, user.machine):
-                        return image
-        return None
 
     def _newer_runtime(self, name: str, user: Image) -> Image | None:
         """A prefix's own C++ runtime, where its libraries need a later one than the system's."""
         if self.order.is_wheel or not name.startswith(("libstdc++.", "libgcc_s.")):
             return None
-        system = self._first(name, [*self.setting.system_dirs(name, self.platform)], user)
+        system = self.search.first(name, [*self.search.system_dirs(name, self.platform)], user)
         if system and system.versions_defined.issuperset(user.versions_needed.get(name, ())):
             return None
-        return self._first(name, [*self._named_by(user), *self.order.search_dirs], user)
+        return self.search.first(name, [*_near(user), *self.order.search_dirs], user)
+
+
+def _near(image: Image) -> list[Path]:
+    return [*run_path_dirs(image), image.path.parent]

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchweld.base import cache, progress
+from torchweld.base.cache import identity
 from torchweld.binary import files as binaries
-from torchweld.build.library_files import identity
 from torchweld.causes import failure
 from torchweld.project.model import MANIFEST
 

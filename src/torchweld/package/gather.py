@@ -6,10 +6,10 @@ from pathlib import Path
 from torchweld.base.findings import TorchweldError
 from torchweld.binary import files
 from torchweld.binary.images import Image
-from torchweld.diagnose.audit import known
+from torchweld.loader import known
 from torchweld.package import rewrite, run_paths, unique_names, vc_runtime
-from torchweld.package.bundle import Bundled, Order
 from torchweld.package.finder import Finder
+from torchweld.package.order import Bundled, Order
 
 
 def gather(order: Order) -> Bundled:
@@ -20,7 +20,7 @@ class _Gathering:
     def __init__(self, order: Order) -> None:
         self.order, self.finder = order, Finder(order)
         self.is_windows = order.kit.platform.is_windows
-        self.spell = str.lower if self.is_windows else str
+        self.spell = order.kit.platform.system.fold
         self.files = dict(order.files)
         self.images: dict[str, Image] = {}
         self.of_torch: set[str] = set()
@@ -54,13 +54,12 @@ class _Gathering:
             frozenset(self.of_torch),
             tuple(self.outside),
             self.lacking_runtime,
-            is_complete=not self.finder.not_found,
-            originals=tuple(each.path for each in self.images.values()),
+            None if self.finder.not_found else tuple(each.path for each in self.images.values()),
         )
 
     def _read(self, name: str, path: Path) -> None:
         try:
-            image = self.finder.setting.image(path)
+            image = self.finder.search.image(path)
         except TorchweldError:
             # The audit reports it, under its name in the package.
             return

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchweld.project.declarative import HEADER_SUFFIXES
-from torchweld.project.model import Target
+from torchweld.project.model import HEADER_SUFFIXES, Target
 from torchweld.project.own_files import own_files
 
 

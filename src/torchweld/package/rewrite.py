@@ -5,27 +5,21 @@ from pathlib import Path
 
 from torchweld.base import cache
 from torchweld.binary.images import Image
-from torchweld.build.library_files import identity
 from torchweld.causes import failure
 
 
 def rewritten(image: Image, names: Mapping[str, str], run_paths: Sequence[str] | None) -> Path:
     """`names` has new names of libraries by their old ones, in lower case for Windows."""
-    spell = str.lower if image.platform.is_windows else str
+    spell = image.platform.system.fold
     mentioned = (spell(each) for each in (*image.needed, image.soname) if each)
     names = {each: names[each] for each in mentioned if each in names}
     if not names and run_paths is None:
         return image.path
-    record = cache.build_dir("bundles", cache.key(identity(image.path), names, run_paths))
-    if not (path := cache.stored(cache.load(record) or "-")):
-        is_pe = image.platform.is_windows
-        content = _pe(image.path, names) if is_pe else _elf(image.path, names, run_paths)
-        if not content:
-            fix = "Name it in `external-libraries`, and install it where the binary runs."
-            raise failure("corrupt-binary", f"{image.path} cannot be rewritten.", fix=fix)
-        path = cache.store(content)
-        cache.save(record, path.name)
-    return path
+    is_pe = image.platform.is_windows
+    if content := _pe(image.path, names) if is_pe else _elf(image.path, names, run_paths):
+        return cache.store(content)
+    fix = "Name it in `external-libraries`, and install it where the binary runs."
+    raise failure("corrupt-binary", f"{image.path} cannot be rewritten.", fix=fix)
 
 
 def _elf(path: Path, names: Mapping[str, str], run_paths: Sequence[str] | None) -> bytes | None:

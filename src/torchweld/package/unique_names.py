@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 
 from torchweld.base import cache
 from torchweld.binary.images import Image
-from torchweld.diagnose.audit import known, provenance
+from torchweld.loader import known, torch_use
 
 
 def choose(added: Iterable[Image], opened_by_name: Iterable[str]) -> dict[str, str]:
     """The new names by the old, which are in lower case for Windows."""
     fixed = {name.lower() for name in opened_by_name}
     chosen = {
-        _key(each, each.path.name): each
+        each.platform.system.fold(each.path.name): each
         for each in added
         if each.path.name.lower() not in fixed and not _is_one_per_process(each)
     }
@@ -32,17 +32,13 @@ def _is_one_per_process(image: Image) -> bool:
     """A second copy would register its ops again, or share no handles with the first."""
     name = image.path.name
     return bool(
-        provenance.uses_torch(image) or known.is_driver(name) or known.CUDA_TOOLKIT.match(name)
+        torch_use.uses_torch(image) or known.is_driver(name) or known.CUDA_TOOLKIT.match(name)
     )
 
 
 def _closure(first: str, images: Mapping[str, Image]) -> list[str]:
     found = [first]
     for name in found:
-        needed = (_key(images[name], each) for each in images[name].needed)
+        needed = (images[name].platform.system.fold(each) for each in images[name].needed)
         found += [each for each in needed if each in images and each not in found]
     return found
-
-
-def _key(image: Image, name: str) -> str:
-    return name.lower() if image.platform.is_windows else name

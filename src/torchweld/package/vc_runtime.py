@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from torchweld.binary.images import Image, read_image
-from torchweld.diagnose.audit import known
 from torchweld.kit.model import Msvc, numbers
+from torchweld.loader import known
 
 
 def oldest_allowed(msvc: Msvc, images: Iterable[Image]) -> tuple[int, ...]:

@@ -1,1 +1,1 @@
-"""What to build: the platform-neutral model and its readers."""
+"""What to build, whichever front end read it."""

@@ -8,6 +8,7 @@ from typing import Literal
 from torchweld.base.findings import Finding
 
 TargetKind = Literal["extension", "shared", "static", "executable"]
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
 # Marks an output folder. It lists what torchweld wrote there, which is all that it will replace.
 MANIFEST = ".torchweld"
 
@@ -97,6 +98,10 @@ class Project:
     repairs: tuple[str, ...] = ()
     # The text of each source that they changed, with a character for each byte.
     repaired: Mapping[Path, str] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> list[Path]:
+        return [source for target in self.targets for source in target.sources]
 
     @property
     def needs_cuda(self) -> bool:

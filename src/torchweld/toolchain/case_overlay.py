@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from torchweld.base import cache
-from torchweld.base.platform import Platform
+from torchweld.target.platform import Platform
 
 
 def overlays(folders: tuple[Path, ...]) -> list[Path]:

@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from torchweld.base import files
+
 _WORD = re.compile(r"(?:\\[ #]|[^ \t\r\n])+")
 
 
@@ -18,11 +20,5 @@ def parse(text: str) -> list[str]:
 
 def read(path: Path, cwd: Path) -> list[str]:
     names = (os.path.split(os.path.join(cwd, e)) for e in parse(os.fsdecode(path.read_bytes())))
-    tidy_once = functools.cache(tidy)
+    tidy_once = functools.cache(files.tidy)
     return [os.path.join(tidy_once(folder), name) for folder, name in names]
-
-
-def tidy(path: str) -> str:
-    """Without "..", unless a symbolic link makes that another file."""
-    plain = os.path.normpath(path)
-    return path if ".." in path and os.path.realpath(plain) != os.path.realpath(path) else plain

@@ -1,20 +1,16 @@
 """What a compiler is asked to do, in no compiler's spelling."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from torchweld.base import process
+from torchweld.cxx import includes
 
-Language = Literal["c", "c++", "cuda", "assembly", "resource"]
-Step = Callable[[], process.Completed]
-RunTogether = Callable[[Sequence[Step]], list[process.Completed]]
-
-
-def in_turn(steps: Sequence[Step]) -> list[process.Completed]:
-    return [step() for step in steps]
+# "cuda-host" is the host's half of a .cu file, of which clang makes LLVM's text and no object yet.
+Language = Literal["c", "c++", "cuda", "cuda-host", "assembly", "resource"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +43,17 @@ class Compile:
     def spell(self, path: Path) -> Path:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
+    def bare(self) -> "Compile":
+        """Only how it is compiled, which many files have in common."""
+        return replace(
+            self, source=Path(), include_dirs=(), include_kinds=(), forced_includes=(), defines=()
+        )
+
+    def first_files(self, folders: Sequence[Path]) -> list[str | None]:
+        """Those of its source and forced includes that exist, here or in `folders`."""
+        names = (*map(str, self.forced_includes), str(self.source))
+        return [includes.first_file(each, (self.root, *folders)) for each in names]
+
 
 @dataclass(frozen=True)
 class Precompiled:
@@ -77,10 +84,7 @@ class Compiler(ABC):
         """The files that went into `output`."""
 
     @abstractmethod
-    def run(
-        self, command: list[str], cwd: Path, together: RunTogether = in_turn
-    ) -> process.Completed:
-        """`together` runs steps that do not depend on each other, if the command has any."""
+    def run(self, command: list[str], cwd: Path) -> process.Completed: ...
 
     def untranslated(self, job: Compile) -> list[str]:
         """The job's flags that this compiler cannot follow."""
@@ -97,7 +101,7 @@ class PrecompilingCompiler(Compiler):
         return False
 
     @abstractmethod
-    def survey(self, job: Compile, output: Path) -> list[str]:
+    def scan(self, job: Compile, output: Path) -> list[str]:
         """A quick command that only finds the files that the header `job.source` includes."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchweld.base import cache, process
 from torchweld.kit.model import Cuda, Kit, Msvc, numbers
-from torchweld.kit.runner import runner_for
+from torchweld.kit.runner import Runner, runner_for
 from torchweld.toolchain import dialects
 from torchweld.toolchain.case_overlay import CaseRestorer
 from torchweld.toolchain.flags import standard_year
@@ -17,8 +17,6 @@ from torchweld.toolchain.model import (
     Compile,
     Precompiled,
     PrecompilingCompiler,
-    RunTogether,
-    in_turn,
 )
 
 _OPTIMISATION = {"0": "/Od", "1": "/O1", "s": "/O1", "2": "/O2", "3": "/O2"}
@@ -92,7 +90,7 @@ class Cl(PrecompilingCompiler):
             ]
         return self._command(job, output, *header, f"/Fo{path(output)}")
 
-    def survey(self, job: Compile, output: Path) -> list[str]:
+    def scan(self, job: Compile, output: Path) -> list[str]:
         return self._command(job, output, "/P", f"/Fi{self.runner.path(output)}")
 
     def precompile(
@@ -109,10 +107,10 @@ class Cl(PrecompilingCompiler):
         return self._command(empty, output, *action)
 
     def predefined(self, job: Compile) -> dict[str, str]:
-        major, minor = numbers(self.msvc.version)[:2]
+        major, minor = self.msvc.compiler_version
         year = {17: "201703L", 20: "202002L"}.get(standard_year(job.standard or ""), "202302L")
         macros = dict.fromkeys(("_WIN32", "_WIN64", "_MT", "_DLL", "_CPPUNWIND", "_CPPRTTI"), "1")
-        macros |= {"_M_X64": "100", "_M_AMD64": "100", "_MSC_VER": f"{major + 5}{minor:02}"}
+        macros |= {"_M_X64": "100", "_M_AMD64": "100", "_MSC_VER": f"{major}{minor:02}"}
         if job.language == "c++":
             macros |= {"__cplusplus": year, "_MSVC_LANG": year, "__cpp_inline_variables": "201606L"}
         spelt = " ".join(dialects.for_msvc(job.flags)[0])
@@ -120,14 +118,9 @@ class Cl(PrecompilingCompiler):
         return macros | ({"_OPENMP": "200203"} if job.openmp else {})
 
     def dependencies(self, job: Compile, output: Path) -> list[str]:
-        listed = json.loads(Path(f"{output}.json").read_bytes())["Data"]
-        restorer = CaseRestorer()
-        paths = (os.path.normpath(self.runner.local(each)) for each in listed["Includes"])
-        return [str(job.source), *map(restorer.restore, paths)]
+        return [str(job.source), *included(Path(f"{output}.json"), self.runner)]
 
-    def run(
-        self, command: list[str], cwd: Path, together: RunTogether = in_turn
-    ) -> process.Completed:
+    def run(self, command: list[str], cwd: Path) -> process.Completed:
         done = run_tool(self.kit, command, cwd)
         # It prints the name of each file that it compiles.
         name = (
@@ -138,6 +131,12 @@ class Cl(PrecompilingCompiler):
 
     def untranslated(self, job: Compile) -> list[str]:
         return dialects.for_msvc(job.flags)[1]
+
+
+def included(listing: Path, spelling: Runner) -> list[str]:
+    """The headers in a file that /sourceDependencies has written."""
+    names, restorer = json.loads(listing.read_bytes())["Data"]["Includes"], CaseRestorer()
+    return [restorer.restore(os.path.normpath(spelling.local(each))) for each in names]
 
 
 def character_set(job: Compile, flags: Iterable[str]) -> list[str]:

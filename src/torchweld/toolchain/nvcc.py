@@ -1,24 +1,22 @@
 """nvcc, run directly or through Wine."""
 
-import functools
 import os
 import re
-import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from torchweld.base import cache, process
+from torchweld.base import cache, files, process
 from torchweld.causes import failure
-from torchweld.kit import flavours, gates, msvc
 from torchweld.kit import gcc as gccs
+from torchweld.kit import msvc, version_checks
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Cuda, Kit
 from torchweld.kit.runner import runner_for
 from torchweld.toolchain import depfile, dialects, flags, nvcc_flags, nvcc_steps
 from torchweld.toolchain.ascii_paths import AsciiPaths
 from torchweld.toolchain.gnu import Gcc
-from torchweld.toolchain.model import Compile, Compiler, Precompiled, RunTogether, in_turn
-from torchweld.toolchain.msvc import character_set, preprocessor
+from torchweld.toolchain.model import Compile, Compiler, Precompiled
+from torchweld.toolchain.msvc import character_set, included, preprocessor
 from torchweld.toolchain.nvcc_flags import whole
 
 _TORCHS_OWN_WARNINGS = (4068, 4244, 4251, 4267, 4275)
@@ -34,8 +32,6 @@ _QUIET_ON_WINDOWS = "--diag-suppress=1388,1390,1391,1394"
 # Planning turns these into arguments, where the cache sees them.
 _CLEARED = dict.fromkeys(("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CL", "_CL_"), "")
 _PLAIN_VALUE = re.compile(r"[\w.+-]*", re.ASCII)
-# A CPU torch has these headers, but not all that they include.
-_IN_TORCHS_CUDA = re.compile(r"^.*\b(ATen|c10)[\\/]cuda[\\/].*(fatal error|C1083).*", re.MULTILINE)
 _SHELL_SYNTAX = re.compile(r'[`$"\n]')
 # A crashed program can spin for ever under Wine.
 _WINE_TIME_LIMIT = 4 * 3600
@@ -58,7 +54,7 @@ class Nvcc(Compiler):
 
     @property
     def builtin_dirs(self) -> tuple[Path, ...]:
-        return self.kit.msvc.include_dirs if self.kit.msvc else Gcc(self.kit).builtin_dirs
+        return self.kit.host_compiler.include_dirs
 
     def compile(self, job: Compile, output: Path, using: Precompiled | None = None) -> list[str]:
         path = self._path
@@ -94,83 +90,60 @@ class Nvcc(Compiler):
         return [*driver, "-dlink", *folders, *map(self._path, objects), "-o", self._path(output)]
 
     def dependencies(self, job: Compile, output: Path) -> list[str]:
-        rules = (each.read_bytes() for each in output.parent.glob(f"{output.name}*.d"))
-        names = {name for rule in rules for name in depfile.parse(os.fsdecode(rule))}
-        return sorted({depfile.tidy(str(job.root / self.spelling.local(name))) for name in names})
+        names = depfile.parse(os.fsdecode(Path(f"{output}.d").read_bytes()))
+        return sorted({files.tidy(str(job.root / self.spelling.local(name))) for name in names})
 
     def untranslated(self, job: Compile) -> list[str]:
         own = nvcc_flags.read(job.flags, self.cuda)
         return [*own.left_out, *self._host_flags(job, own)[1]]
 
-    def run(
-        self, command: list[str], cwd: Path, together: RunTogether = in_turn
-    ) -> process.Completed:
-        done = self._run(command, cwd, together)
-        if not (done.ok or self.kit.torch.cuda) and (line := _IN_TORCHS_CUDA.search(done.output)):
-            option = flavours.cuda_option(self.kit.torch.version)
-            raise failure(
-                "cpu-only-torch",
-                "A kernel uses torch's CUDA API, but this torch is a CPU build.",
-                evidence=[line[0]],
-                fix=f"Build with {option}, or install a CUDA build of torch.",
-            )
-        return done
-
-    def _run(self, command: list[str], cwd: Path, together: RunTogether) -> process.Completed:
+    def run(self, command: list[str], cwd: Path) -> process.Completed:
         # In the temporary folder its files would have random names, and outlive a kill.
         folder = self._path(self.spelling.local(command[-1]).parent)
-        keep = ["--keep", "--keep-dir", folder]
-        if self.kit.msvc:
-            return self._run_on_windows([*command, *keep], cwd, folder)
-        dry_run = self.runner.run([*command, *keep, "--dryrun"], cwd=cwd, variables=_CLEARED)
-        steps = nvcc_steps.parse(os.fsdecode(dry_run.raw)) if dry_run.ok else None
-        if steps is None or self.kit.is_plain:
-            return self.runner.run([*command, *keep], cwd=cwd, variables=_CLEARED)
-        remarks = [line for line in dry_run.raw.splitlines(True) if not line.startswith(b"#$ ")]
-        done = self._run_steps(steps, command, cwd, together)
-        return process.Completed(done.status, b"".join(remarks) + done.raw)
+        command = [*command, "--keep", "--keep-dir", folder]
+        if not self.kit.msvc:
+            return self.run_step(command, cwd)
+        # Two architectures at a time fit in the memory that is set aside for one nvcc.
+        done = self.run_step([*command, "--threads=2"], cwd, {"TMP": folder, "TEMP": folder})
+        if not done.ok and re.search(rb"nvcc fatal|C1083", done.raw):
+            _refuse_other_than_ascii(command)
+        return done
 
-    def _run_steps(
-        self, steps: nvcc_steps.Steps, command: list[str], cwd: Path, together: RunTogether
+    def steps(self, job: Compile, output: Path) -> tuple[nvcc_steps.Steps | None, str]:
+        """What it would run, with its files beside `output`, and what it says of the command."""
+        keep = ["--keep", "--keep-dir", self._path(output.parent), "--dryrun"]
+        done = self.run_step([*self.compile(job, output), *keep], job.root)
+        text = os.fsdecode(done.raw)
+        steps = nvcc_steps.parse(text, for_windows=self.kit.platform.is_windows)
+        return steps if done.ok else None, re.sub(r"(?m)^#\$ .*\n?", "", text)
+
+    def preprocess(
+        self, command: list[str], job: Compile, output: Path
+    ) -> tuple[process.Completed, list[str]]:
+        """Run the first step of a pass. Also returns the files that it read."""
+        listing = output.with_suffix(".d")
+        if not self.kit.msvc:
+            done = self.run_step([*command, "-o", output, "-MD", "-MF", listing], job.root)
+            return done, depfile.read(listing, job.root) if done.ok else []
+        words = [str(self.kit.msvc.bin_dir / "cl.exe"), *(e for e in command[1:] if e != "-E")]
+        files = ["/P", f"/Fi{self._path(output)}", "/sourceDependencies", self._path(listing)]
+        done = self.run_step([*words, *files], job.root)
+        return done, [str(job.source), *included(listing, self.spelling)] if done.ok else []
+
+    def run_step(
+        self, command: process.Command, cwd: Path, variables: Mapping[str, str] | None = None
     ) -> process.Completed:
-        assert steps.module_name is not None
-        source, output = cwd / command[-3], command[-1]
-        # It keeps the private names of two files apart.
-        headers = [os.path.basename(each) for each in command if each.endswith(".h")]
-        portable = [*headers, *(each for each in command[:-7] if not os.path.isabs(each))]
-        identity = cache.key(portable, command[-3], cache.digest(source.read_bytes()))
-        steps.module_name.write_text(f"_{identity}_cu")
-        failed: list[process.Completed] = []
-
-        def run(commands: list[str]) -> process.Completed:
-            if failed:
-                return process.Completed(0, b"")
-            script = " && ".join(commands)
-            done = self.runner.run(["/bin/sh", "-c", script], cwd=cwd, variables=steps.variables)
-            failed.extend([] if done.ok else [done])
-            return done
-
-        for index, commands in enumerate(steps.passes):
-            # Each pass has macros of its own, and so may include files of its own.
-            commands[0] += " -MD -MF " + shlex.quote(f"{output}.{index}.d")
-        results = together([functools.partial(run, each) for each in steps.passes])
-        results.append(run(steps.last))
-        printed = b"".join(dict.fromkeys(each.raw for each in results))
-        return failed[0] if failed else process.Completed(0, printed)
-
-    def _run_on_windows(self, command: list[str], cwd: Path, folder: str) -> process.Completed:
-        assert self.kit.msvc is not None
-        variables = msvc.environment(self.kit.msvc, self.spelling)
+        """Run nvcc or one of its programs."""
+        variables = {**(variables or {}), **_CLEARED}
+        if not self.kit.msvc:
+            return self.runner.run(command, cwd=cwd, variables=variables)
         done = self.runner.run(
-            # Two architectures at a time fit in the memory that is set aside for one nvcc.
-            [*command, "--threads=2"],
+            command,
             cwd=cwd,
-            variables={**variables, "TMP": folder, "TEMP": folder, **_CLEARED},
+            variables={**msvc.environment(self.kit.msvc, self.spelling), **variables},
             search_first=self.kit.msvc.program_dirs,
             timeout=_WINE_TIME_LIMIT if self.kit.platform.is_cross else None,
         )
-        if not done.ok and re.search(rb"nvcc fatal|C1083", done.raw):
-            _refuse_other_than_ascii(command)
         # cl prints the name of each file that it reads.
         name = re.compile(rb"[^:]+\.(cu|cudafe1\.cpp|stub)\s*")
         lines = (line for line in done.raw.splitlines(True) if not name.fullmatch(line))
@@ -256,6 +229,6 @@ def host_compiler(job: Compile, kit: Kit) -> Path | None:
     gcc = gccs.describe(program, Machine.current()) if program else None
     if gcc is None or any("allow-unsupported-compiler" in flag for flag in job.flags):
         return program
-    macros = gates.nvcc_macros(kit.cuda.version) | gates.gcc_macros(gcc.version)
-    is_refused = gates.refusal(kit.cuda.include_dirs[0] / "crt/host_config.h", macros)
+    macros = version_checks.nvcc_macros(kit.cuda.version) | version_checks.gcc_macros(gcc.version)
+    is_refused = version_checks.refusal(kit.cuda.include_dirs[0] / "crt/host_config.h", macros)
     return None if is_refused else program

@@ -1,69 +1,78 @@
-"""nvcc's own steps, arranged so that its passes over a file can run side by side.
+"""nvcc's own steps, as `--dryrun` lists them, sorted so that they can be run and cached apart.
 
-nvcc parses a file, with all of torch's headers, once for the host and once for each GPU, and then
-has the host compiler parse it again. It runs the first of these alone, only because that one makes
-up the name of the module. With the name given, they are independent. The steps are nvcc's own, as
-`--dryrun` lists them, so the object is the one that nvcc would have made.
+nvcc parses a file once for the host and once for each GPU. It runs the first of these alone, only
+because that one makes up the name of the module. With the name given, they are independent.
 """
 
 import re
 import shlex
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
+from pathlib import PureWindowsPath
 
-_PASS_PROGRAMS = ("cudafe++", "cicc", "ptxas")
+from torchweld.base.command_lines import split_windows
+
+Words = list[str]
+
+
+@dataclass
+class Pass:
+    # Without the option that names its output, which is `text`.
+    preprocess: Words
+    text: str
+    # cudafe++ for the host. For a GPU, cicc and then any number of ptxas.
+    tools: list[Words] = field(default_factory=list)
 
 
 @dataclass
 class Steps:
-    variables: dict[str, str] = field(default_factory=dict)
-    # Shell commands. Each pass starts with the preprocessor, and needs no other pass.
-    passes: list[list[str]] = field(default_factory=list)
-    # What follows when all passes have ended.
-    last: list[str] = field(default_factory=list)
+    host: Pass
+    devices: list[Pass]
+    fatbinary: Words
+    # The host compiler's, which makes the object.
+    last: Words
     # The file from which each pass reads the module's name.
-    module_name: Path | None = None
+    module_name: str
 
 
-def parse(dry_run: str) -> Steps | None:
+def program(command: Words) -> str:
+    return PureWindowsPath(command[0]).stem
+
+
+def value(command: Words, option: str) -> str:
+    return dict(pairwise(command)).get(option, "")
+
+
+def parse(dry_run: str, *, for_windows: bool = False) -> Steps | None:
     """None when these are not the steps of a plain compilation, which nvcc must then run itself."""
-    steps = Steps()
-    makers: dict[str, list[str]] = {}
-    for line in dry_run.splitlines():
-        command = line.removeprefix("#$ ")
-        if command == line or command.startswith(("rm ", "-- Filter Dependencies")):
-            continue
-        if variable := re.fullmatch(r"(\w+)=(.*)", command):
-            steps.variables[variable[1]] = variable[2]
-            continue
+    passes, others = list[Pass](), list[Words]()
+    makers: dict[str, Pass] = {}
+    split, redirect = (split_windows, ">") if for_windows else (shlex.split, "-o")
+    for line in re.findall(
+        r"(?m)^#\$ (?!\w+=|rm |erase |-- Filter Dependencies)(.+?)\r?$", dry_run
+    ):
         try:
-            words = shlex.split(command)
+            # For Windows, a line that starts with a quote is wrapped in another pair.
+            words = split(line[1:-1] if line.startswith('""') else line)
         except ValueError:
             return None
-        if ">" in words:
+        if "-E" in words and (text := value(words, redirect)):
+            at = words.index(redirect)
+            passes.append(makers.setdefault(text, Pass([*words[:at], *words[at + 2 :]], text)))
+        elif not words or ">" in words:
             # With --threads, nvcc gathers what its steps print.
             return None
-        own: list[str] | None
-        if "-E" in words:
-            steps.passes.append([])
-            own = steps.passes[-1]
-        elif words and Path(words[0]).name in _PASS_PROGRAMS:
-            own = next((makers[word] for word in words if word in makers), None)
+        elif program(words) not in ("cudafe++", "cicc", "ptxas"):
+            others.append(words)
+        elif own := next((makers[word] for word in words if word in makers), None):
+            own.tools.append([each for each in words if each != "--gen_module_id_file"])
+            makers[value(words, "-o") or own.text] = own
         else:
-            steps.last.append(command)
-            continue
-        if own is None:
             return None
-        own.append(command.replace(" --gen_module_id_file ", " "))
-        values = dict(pairwise(words))
-        if "-o" in values:
-            makers[values["-o"]] = own
-        if "--module_id_file_name" in values:
-            steps.module_name = Path(values["--module_id_file_name"])
-    is_plain = (
-        steps.module_name is not None
-        and all(len(each) > 1 for each in steps.passes)
-        and [each.split()[0] for each in steps.last[:-1]] == ["fatbinary"]
-    )
-    return steps if is_plain else None
+    hosts = [each for each in passes if [*map(program, each.tools)] == ["cudafe++"]]
+    devices = [each for each in passes if [*map(program, each.tools[:1])] == ["cicc"]]
+    is_plain = (len(hosts), len(others)) == (1, 2) and 0 < len(devices) == len(passes) - 1
+    if not is_plain or program(others[0]) != "fatbinary":
+        return None
+    module_name = value(hosts[0].tools[0], "--module_id_file_name")
+    return Steps(hosts[0], devices, others[0], others[1], module_name) if module_name else None

@@ -4,12 +4,10 @@ import json
 import os
 from pathlib import Path
 
-from torchweld.base import process
+from torchweld.base import files, process
 from torchweld.kit import llvm
-from torchweld.kit.model import Kit
-from torchweld.toolchain import depfile
-from torchweld.toolchain.gnu import Clang
-from torchweld.toolchain.model import Compile, Compiler, Precompiled, RunTogether, in_turn
+from torchweld.toolchain.clang import Clang
+from torchweld.toolchain.model import Compile, Compiler, Precompiled
 
 _THEN = "&&"
 
@@ -19,8 +17,8 @@ class ResourceCompiler(Compiler):
 
     name = "rc"
 
-    def __init__(self, kit: Kit) -> None:
-        self.clang = Clang(kit)
+    def __init__(self, clang: Clang) -> None:
+        self.clang = clang
 
     @property
     def identity(self) -> object:
@@ -47,11 +45,9 @@ class ResourceCompiler(Compiler):
     def dependencies(self, job: Compile, output: Path) -> list[str]:
         embedded = (os.path.join(job.root, each) for each in _listed(Path(f"{output}.json")))
         included = self.clang.dependencies(job, Path(f"{output}.rcpp"))
-        return [*included, *map(depfile.tidy, embedded)]
+        return [*included, *map(files.tidy, embedded)]
 
-    def run(
-        self, command: list[str], cwd: Path, together: RunTogether = in_turn
-    ) -> process.Completed:
+    def run(self, command: list[str], cwd: Path) -> process.Completed:
         at = command.index(_THEN)
         done = self.clang.run(command[:at], cwd)
         return process.run(command[at + 1 :], cwd=cwd) if done.ok else done

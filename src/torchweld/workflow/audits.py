@@ -7,16 +7,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 from torchweld.base import cache
+from torchweld.base.cache import identity
 from torchweld.base.findings import Finding, TorchweldError, has_error
-from torchweld.build.library_files import identity
-from torchweld.build.workshop import Workshop
+from torchweld.engine.context import BuildContext
 
 
 def check(
-    files: Mapping[str, Path], subject: str, shop: Workshop, search_dirs: Sequence[Path] = ()
+    files: Mapping[str, Path],
+    subject: str,
+    ctx: BuildContext,
+    search_dirs: Sequence[Path] = (),
+    sources: Mapping[str, Path] | None = None,
 ) -> None:
     """Audit `subject`, a file or folder among `files`. Only a pass is remembered."""
-    kit = shop.kit
+    kit = ctx.kit
 
     def audit_copy() -> list[dict[str, object]]:
         from torchweld.diagnose.audit import audit
@@ -30,13 +34,22 @@ def check(
                 else:
                     (folder / name).symlink_to(source.absolute())
             paths = [folder / subject]
-            findings = audit(paths, kit.torch, python=kit.python, search_dirs=search_dirs)
+            findings = audit(
+                paths, kit.torch, python=kit.python, search_dirs=search_dirs, sources=sources
+            )
         if has_error(findings):
-            raise TorchweldError(*findings, *shop.findings)
+            raise TorchweldError(*findings, *ctx.findings)
         return [asdict(each) for each in findings]
 
     libraries = [cache.stamp(path) for path in sorted(kit.torch.lib_dir.iterdir())]
     contents = {name: identity(path) for name, path in files.items()}
-    inputs = (contents, subject, libraries, kit.python.executable, search_dirs)
+    inputs = (
+        contents,
+        subject,
+        libraries,
+        kit.python.executable,
+        search_dirs,
+        [*map(identity, (sources or {}).values())],
+    )
     for kept in cache.remembered("audit", inputs, audit_copy):
-        shop.note(Finding.from_json(kept))
+        ctx.note(Finding.from_json(kept))

@@ -1,81 +1,54 @@
 """Build one project for one kit: read it, compile it, package it and audit the result."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
-from torchweld.base import cache, progress
-from torchweld.base.findings import Artifact, Finding, Result, TorchweldError, UsageError
-from torchweld.base.text import did_you_mean
-from torchweld.build import compile_commands, eviction, native, targets, third_party
-from torchweld.build.workshop import ToolFailed, Workshop
+from torchweld.base import cache
+from torchweld.base.findings import Finding, Result, UsageError
 from torchweld.causes import finding
+from torchweld.compile import compile_commands
+from torchweld.engine import eviction
+from torchweld.engine.context import BuildContext
+from torchweld.engine.result import ToolFailed
+from torchweld.kit import third_party
 from torchweld.kit.model import Kit, KitRequest
-from torchweld.project import repair
+from torchweld.link.built import Built
+from torchweld.package import contents
+from torchweld.project import repair, targets
+from torchweld.project.description import Description, describe
 from torchweld.project.model import Distribution, Project, Target
-from torchweld.workflow import preflight, programs, projects, repairing, wheels
-from torchweld.workflow.repairing import Repaired
-
-_WARNING_LINES_SHOWN = 20
-
-
-@dataclass(frozen=True)
-class BuildOptions:
-    path: Path
-    request: KitRequest = field(default_factory=KitRequest)
-    output: Path = Path("dist")
-    jobs: int | None = None
-    # None leaves it to the project.
-    local_version: bool | None = None
-    write_compile_commands: bool = True
-    # Folders with third-party include/ and lib/ for the target platform.
-    prefixes: tuple[Path, ...] = ()
-    # "NAME=VALUE", for a CMake project.
-    cmake_defines: tuple[str, ...] = ()
-    # No optimisation and debug information, with the release C runtime that torch uses.
-    debug: bool = False
-    conda_packages: tuple[str, ...] = ()
-    shows_warnings: bool = True
+from torchweld.workflow import delivery, native, preflight, projects, repairing
+from torchweld.workflow.failures import explaining
+from torchweld.workflow.options import BuildOptions
 
 
 def build(options: BuildOptions) -> Result:
     """Raises a `TorchweldError` rather than leave an artifact that cannot load."""
-    description = projects.describe(options.path)
+    description = describe(options.path)
     if options.cmake_defines and description.kind != "cmake":
         message = f"-D is for CMake, and this is built as a {description.kind} project."
         raise UsageError(
             finding("bad-usage", message, fix="Name its CMakeLists.txt, or leave out -D.")
         )
-    with eviction.lease():
+    with eviction.lease(), cache.scratch() as stage:
         if description.kind == "cmake":
             from torchweld.workflow.cmake import build_cmake
 
-            return build_cmake(description, options)
-        project, built, shop = compile_project(description, options)
-        settings, output = description.settings, options.output
-        artifacts: list[Artifact] = []
-        if project.distribution:
-            wanted = options.local_version
-            artifacts.append(
-                wheels.deliver(
-                    project,
-                    built,
-                    shop,
-                    output,
-                    local_version=settings.local_version if wanted is None else wanted,
-                    external=settings.external_libraries,
-                )
-            )
-        if description.kind == "declarative":
-            artifacts += programs.deliver(project, built, shop, output, settings.external_libraries)
-        return Result(artifacts, shop.findings)
+            made, built, ctx = build_cmake(description, options, stage)
+        else:
+            project, built, ctx = compile_project(description, options)
+            made = [contents.of_wheel(project, built)] if project.distribution else []
+            if description.kind == "declarative":
+                made += contents.of_programs(project, built)
+        artifacts = delivery.deliver(made, description.settings, options, ctx)
+    routes = Counter(each.result.data["route"] for each in built.objects if each.result.data)
+    return Result(artifacts, ctx.findings, {"cuda_routes": dict(routes)} if routes else {})
 
 
 def compile_project(
-    description: projects.Description, options: BuildOptions
-) -> tuple[Project, native.Built, Workshop]:
+    description: Description, options: BuildOptions
+) -> tuple[Project, Built, BuildContext]:
     """Compile and link a declarative or setup.py project. The caller holds a lease."""
     binaries: dict[str, Path | None] = {}
     failed: dict[str, Finding] = {}
@@ -87,30 +60,27 @@ def compile_project(
         project = replace(
             project, targets=tuple(e for e in project.targets if e.name not in failed)
         )
-        shop = Workshop.open(kit, project.root, options.jobs)
-        shop.findings += dict.fromkeys((*notes, *project.findings, *failed.values()))
-        with explaining(project, shop):
-            planned = native.plan_project(project, shop)
+        ctx = BuildContext(kit, project.root, options.jobs)
+        ctx.findings += dict.fromkeys((*notes, *project.findings, *failed.values()))
+        with explaining(project.sources, ctx, project.targets):
+            planned = native.plan_project(project, ctx)
             if options.write_compile_commands:
                 jobs = (job for each in planned.values() for job in each)
-                compile_commands.write(project.root / "build", jobs, shop)
+                compile_commands.write(project.root / "build", jobs, ctx)
             preflight.check(project, planned, kit)
-            if options.request.no_repair:
-                built, repaired = native.build_project(project, planned, shop), Repaired()
-            else:
-                built, repaired = repairing.build(project, planned, shop)
+            built, repaired = repairing.build(project, planned, ctx, options)
             if not options.shows_warnings:
-                shop.warnings.clear()
+                ctx.warnings.clear()
         if not project.awaits_binaries:
             project = replace(
                 project, repairs=(*project.repairs, *repaired.titles), repaired=repaired.texts
             )
-            shop.findings += [repair.note(project.repairs)] if project.repairs else []
-            return project, built, shop
+            ctx.findings += [repair.note(project.repairs)] if project.repairs else []
+            return project, built, ctx
         binaries = dict.fromkeys(failed) | {name: e.path for name, e in built.binaries.items()}
 
 
-def distribution_of(description: projects.Description, request: KitRequest) -> Distribution | None:
+def distribution_of(description: Description, request: KitRequest) -> Distribution | None:
     """What goes into the wheel besides binaries. They are built only if setup.py needs them."""
     project = projects.read(description, request)[0]
     if project.awaits_binaries:
@@ -121,7 +91,7 @@ def distribution_of(description: projects.Description, request: KitRequest) -> D
 
 
 def _prepared(
-    project: Project, description: projects.Description, options: BuildOptions, kit: Kit
+    project: Project, description: Description, options: BuildOptions, kit: Kit
 ) -> Project:
     if description.kind == "declarative":
         project = targets.connected(project, kit.torch)
@@ -136,9 +106,9 @@ def _attempt(
 ) -> dict[str, Finding]:
     """Build it apart, so that its failure stops nothing else. A success stays in the cache."""
     alone = replace(project, targets=(optional, *(e for e in project.targets if e.is_library)))
-    shop = Workshop.open(kit, project.root, options.jobs)
+    ctx = BuildContext(kit, project.root, options.jobs)
     try:
-        native.build_project(alone, native.plan_project(alone, shop), shop)
+        native.build_project(alone, native.plan_project(alone, ctx), ctx)
     except ToolFailed as error:
         message = (
             f"{optional.name} did not build. It is left out, since setup.py calls it optional."
@@ -147,54 +117,3 @@ def _attempt(
         left_out = finding("extension-left-out", message, evidence=errors, severity="warning")
         return {optional.name: left_out}
     return {}
-
-
-@contextmanager
-def explaining(project: Project, shop: Workshop) -> Iterator[None]:
-    """Turn a tool's failure into findings. Warnings wait for success, so they bury no error."""
-    try:
-        yield
-    except ToolFailed as error:
-        from torchweld.diagnose.explain.particulars import heading
-        from torchweld.diagnose.explain.sources import with_headers
-
-        sources = [source for target in project.targets for source in target.sources]
-        known = heading(shop.kit, is_released=(project.root / "PKG-INFO").is_file())
-        causes = logged_causes(known + str(error), with_headers(sources, project.root))
-        if all(each.id in ("unrecognised", "library-not-found") for each in causes):
-            causes = _unknown_links(project, str(error)) or causes
-        raise TorchweldError(*causes, *shop.findings) from None
-    lines = "\n".join(dict.fromkeys(shop.warnings)).splitlines()
-    if len(lines) > _WARNING_LINES_SHOWN:
-        # Without their excerpts and macro expansions.
-        lines = [
-            *dict.fromkeys(line for line in lines if re.search(r"warning\b.*:|\bC4\d{3}:", line))
-        ]
-    if lines:
-        more = [f"... and {len(lines) - _WARNING_LINES_SHOWN} more lines of warnings"]
-        progress.say(
-            "\n".join(lines[:_WARNING_LINES_SHOWN] + more * (len(lines) > _WARNING_LINES_SHOWN))
-        )
-
-
-def logged_causes(output: str, sources: Sequence[Path] = ()) -> list[Finding]:
-    """Why a tool failed. Its whole output is kept in a file."""
-    from torchweld.diagnose.explain import explain_text
-
-    log = cache.write(cache.build_dir("logs", f"{cache.key(output)[:8]}.log"), output)
-    progress.say(f"the tool's whole output is in {log}")
-    return explain_text(output, failed=True, sources=sources)
-
-
-def _unknown_links(project: Project, output: str) -> list[Finding]:
-    libraries = [each.name for each in project.targets if each.is_library]
-    return [
-        finding(
-            "library-not-found",
-            f"{target.name} links '{name}', which is no target and no library that the linker "
-            f"finds.{did_you_mean(name, libraries)}",
-        )
-        for target in project.targets
-        for name in target.links
-        if re.search(rf"-l{re.escape(name)}\b|'{re.escape(name)}(\.lib)?'", output)
-    ]

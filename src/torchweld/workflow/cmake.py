@@ -1,28 +1,36 @@
 """Build an unmodified CMake project for one kit."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchweld.base import cache
-from torchweld.base.findings import Finding, Result, TorchweldError, UsageError
-from torchweld.build import third_party
-from torchweld.build.cmake import environment, execute, failures, install, toolchain_file
-from torchweld.build.cmake import options as cmake_options
-from torchweld.build.cmake import tree as trees
-from torchweld.build.cmake.codemodel import Model
-from torchweld.build.cmake.commands import CommandFailed
-from torchweld.build.cmake.tree import Tree
-from torchweld.build.workshop import ToolFailed, Workshop
+from torchweld.base.findings import Finding, TorchweldError, UsageError
 from torchweld.causes import failure, finding
-from torchweld.kit import assemble
+from torchweld.engine.context import BuildContext
+from torchweld.engine.result import ToolFailed
+from torchweld.frontends.cmake import (
+    delivery,
+    environment,
+    execute,
+    failures,
+    install,
+    toolchain_file,
+)
+from torchweld.frontends.cmake import options as cmake_options
+from torchweld.frontends.cmake import tree as trees
+from torchweld.frontends.cmake.codemodel import Model
+from torchweld.frontends.cmake.commands import CommandFailed
+from torchweld.frontends.cmake.delivery.made import Made
+from torchweld.frontends.cmake.tree import Tree
+from torchweld.kit import assemble, third_party
 from torchweld.kit.model import Kit
+from torchweld.link.built import Built
+from torchweld.package.delivery import Contents
 from torchweld.project import own_files
-from torchweld.project.model import Project, Target
-from torchweld.workflow import cmake_delivery
-from torchweld.workflow.build import BuildOptions, explaining, logged_causes
-from torchweld.workflow.projects import Description
+from torchweld.project.description import Description
+from torchweld.workflow.failures import explaining, logged_causes
+from torchweld.workflow.options import BuildOptions
 
 # What the kit and torchweld itself take the place of, among a project's build requirements.
 _SUPPLIED = re.compile(
@@ -31,8 +39,10 @@ _SUPPLIED = re.compile(
 _VAGUE = ("unrecognised", "source-error")
 
 
-def build_cmake(description: Description, options: BuildOptions) -> Result:
-    """The caller holds a lease on the cache."""
+def build_cmake(
+    description: Description, options: BuildOptions, stage: Path
+) -> tuple[list[Contents], Built, BuildContext]:
+    """Its install rules write into `stage`. The caller holds a lease on the cache."""
     cmake_options.check(options.cmake_defines)
     root, request = description.root, options.request
     if request.no_kernels:
@@ -50,59 +60,59 @@ def build_cmake(description: Description, options: BuildOptions) -> Result:
         if request.plain:
             tree.clear()
 
-        def attempt(*, with_cuda: bool) -> Result:
-            kit, notes = assemble.assemble(request, torch, python, needs_cuda=with_cuda)
-            shop = Workshop.open(kit, root, options.jobs)
-            shop.findings += notes
-            return _build(description, options, tree, shop, prefixes)
-
         # Otherwise a toolkit is looked for only once the project has asked for one.
         is_expected = (tree.is_as_configured() and tree.state.get("has_cuda")) or (
             torch.cuda is not None and own_files.has_kernels(root, options.output)
         )
-        if not is_expected:
-            with suppress(_NeedsCuda):
-                return attempt(with_cuda=False)
-        return attempt(with_cuda=True)
-
-
-class _NeedsCuda(Exception):
-    pass
+        for with_cuda in (False, True)[bool(is_expected) :]:
+            kit, notes = assemble.assemble(request, torch, python, needs_cuda=with_cuda)
+            ctx = BuildContext(kit, root, options.jobs)
+            ctx.note(*notes)
+            if made := _build(description, options, tree, ctx, prefixes, stage):
+                break
+        assert made is not None
+        objects = {id(e): e for binary in made.binaries.values() for e in binary.objects}
+        return delivery.contents_of(made), Built({}, [*objects.values()]), ctx
 
 
 def _build(
     description: Description,
     options: BuildOptions,
     tree: Tree,
-    shop: Workshop,
+    ctx: BuildContext,
     prefixes: Sequence[Path],
-) -> Result:
-    root, kit = description.root, shop.kit
+    stage: Path,
+) -> Made | None:
+    """None if the project turns out to need a CUDA toolkit, which the kit lacks."""
+    root, kit = description.root, ctx.kit
     try:
         model, variables, said = _configure(description, options, tree, kit, prefixes)
     except ToolFailed as error:
         if kit.cuda is None and failures.asks_for_cuda(str(error)):
-            raise _NeedsCuda from None
+            return None
         raise _explained(str(error), failures.of_configure(str(error), kit)) from None
     tree.state["has_cuda"] = kit.cuda is not None
     left_out = _passed_over(model)
-    has_kernels = model.has_cuda or (left_out and kit.torch.cuda)
-    if has_kernels and kit.cuda is None:
-        raise _NeedsCuda
+    if kit.cuda is None and (model.has_cuda or (left_out and kit.torch.cuda)):
+        return None
     if not (model.products or model.has_install_rules):
         message = f"{root / 'CMakeLists.txt'} describes no library, module or program."
         raise failure("bad-project", message, fix="Turn its targets on with -D NAME=VALUE.")
-    shop.findings += [*cmake_options.unused(options.cmake_defines, said, tree.path), *left_out]
-    outline = tuple(Target(each.name, "static", each.sources) for each in model.products)
+    ctx.note(*cmake_options.unused(options.cmake_defines, said, tree.path), *left_out)
     bases = (model.install_prefix, toolchain_file.site(kit), root, tree.path)
-    with cache.scratch() as stage:
-        with explaining(Project(root, outline), shop), _sorting_failures(kit):
-            binaries = execute.build(tree, model, variables, shop)
-            installed = (
-                install.staged(tree, stage, variables, bases) if model.has_install_rules else {}
-            )
-        made = cmake_delivery.Made(description, tree.path, model, binaries, installed, prefixes)
-        return Result(cmake_delivery.deliver(made, shop, options), shop.findings)
+    with explaining([source for each in model.products for source in each.sources], ctx):
+        try:
+            binaries = execute.build(tree, model, variables, ctx)
+            has_rules = model.has_install_rules
+            installed = install.staged(tree, stage, variables, bases) if has_rules else {}
+        except CommandFailed as error:
+            raise _explained(str(error), failures.of_command(str(error))) from None
+        except ToolFailed as error:
+            # With a CUDA torch, C++ files may count on the toolkit's headers.
+            if kit.torch.cuda and not kit.cuda and failures.lacks_cuda_header(str(error)):
+                return None
+            raise
+    return Made(description, kit.python, tree.path, model, binaries, installed, prefixes)
 
 
 def _configure(
@@ -148,19 +158,6 @@ def _passed_over(model: Model) -> list[Finding]:
         return []
     message = f"CMake does not compile {files[0].name}, since the project has not enabled CUDA."
     return [finding("cuda-file-not-compiled", message, severity="warning")]
-
-
-@contextmanager
-def _sorting_failures(kit: Kit) -> Iterator[None]:
-    try:
-        yield
-    except CommandFailed as error:
-        raise _explained(str(error), failures.of_command(str(error))) from None
-    except ToolFailed as error:
-        # With a CUDA torch, C++ files may count on the toolkit's headers.
-        if kit.torch.cuda and not kit.cuda and failures.lacks_cuda_header(str(error)):
-            raise _NeedsCuda from None
-        raise
 
 
 def _explained(output: str, plainly: Finding) -> TorchweldError:

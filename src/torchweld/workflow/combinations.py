@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from torchweld.base.findings import UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import finding
 from torchweld.kit.model import KitRequest, numbers
 from torchweld.kit.torch import is_version
+from torchweld.project.description import Description
 from torchweld.project.settings import Settings
-from torchweld.workflow.projects import Description
+from torchweld.target.platform import Platform
 
 AXES = ("platform", "torch", "python", "cuda")
 # GitHub Actions runs no larger matrix.

@@ -1,17 +1,16 @@
 """`torchweld doctor`: examine the environment and, if asked, prove it with a build."""
 
-import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from torchweld.base import cache, progress
 from torchweld.base.findings import Finding, Result, TorchweldError, UsageError, has_error
-from torchweld.base.platform import Platform
-from torchweld.build.jobs import BYTES_PER_JOB, available_memory
+from torchweld.binary import zips
 from torchweld.causes import failure, finding
 from torchweld.diagnose.audit.examine import root_first
-from torchweld.diagnose.doctor import Patient, Row, examine
+from torchweld.diagnose.doctor import Environment, Row, examine
+from torchweld.engine.resources import BYTES_PER_JOB, available_memory
 from torchweld.kit import assemble
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
@@ -19,6 +18,7 @@ from torchweld.kit.machine import Machine
 from torchweld.kit.model import KitRequest, Python, Torch
 from torchweld.kit.runner import runner_for, wine_program
 from torchweld.package import built_for
+from torchweld.target.platform import Platform
 
 _PROBE = {
     "pyproject.toml": """
@@ -85,22 +85,24 @@ def doctor(request: KitRequest, *, build: bool) -> tuple[list[Row], Result]:
     with cache.without_fetching():
         torch, python, platform, findings = _runtime(request)
         memory = BYTES_PER_JOB["nvcc" if torch and torch.cuda else request.compiler or "clang"]
-        patient = Patient(machine, request, platform, python, torch, available_memory(), memory)
-        rows, more = examine(patient)
-    findings += [*more, *_outdated(patient, more)]
+        environment = Environment(
+            machine, request, platform, python, torch, available_memory(), memory
+        )
+        rows, more = examine(environment)
+    findings += [*more, *_outdated(environment, more)]
     seen = {each.id for each in findings if each.severity == "error"}
     findings += [each for each in failures if each.severity == "error" and each.id not in seen]
     if platform.is_cross:
         rows.append(Row("Wine", "used" if (wine := wine_program()) else "missing", "", wine or ""))
         findings += [] if wine else [_no_wine()]
-    rows = [*_runtime_rows(patient), *rows, Row("cache", "used", "", str(cache.root())), *proof]
+    rows = [*_runtime_rows(environment), *rows, Row("cache", "used", "", str(cache.root())), *proof]
     extra = {"platform": platform.value, "kit": [row._asdict() for row in rows]}
     return rows, Result(findings=root_first(findings), extra=dict(extra))
 
 
-def _outdated(patient: Patient, known: list[Finding]) -> Iterator[Finding]:
+def _outdated(environment: Environment, known: list[Finding]) -> Iterator[Finding]:
     """By what they record, which needs no time and also covers editable installs."""
-    torch, python = patient.torch, patient.python
+    torch, python = environment.torch, environment.python
     if not (torch and python and torch.site in python.import_path):
         return
     for package, label in built_for.outdated(python.import_path, torch.version, torch.flavour):
@@ -157,22 +159,23 @@ def _absent_torch(request: KitRequest, python: Python | None) -> list[Finding]:
     return [finding(cause, message, fix=fix, severity="warning")]
 
 
-def _runtime_rows(patient: Patient) -> list[Row]:
-    python, torch, request = patient.python, patient.torch, patient.request
+def _runtime_rows(environment: Environment) -> list[Row]:
+    python, torch, request = environment.python, environment.torch, environment.request
     return [
         Row("Python", "used", python.version, str(python.executable))
         if python
-        else Row("Python", "to fetch", request.python or "", f"for {patient.platform.value}"),
+        else Row("Python", "to fetch", request.python or "", f"for {environment.platform.value}"),
         Row("torch", "used", f"{torch.version}+{torch.flavour}", str(torch.root))
         if torch
-        else Row("torch", "to fetch", request.torch or "", f"for {patient.platform.value}"),
+        else Row("torch", "to fetch", request.torch or "", f"for {environment.platform.value}"),
     ]
 
 
 def _prove(request: KitRequest) -> str:
     """Build a tiny op as any project is built, and call it in another process."""
     from torchweld.diagnose.explain import explain_text
-    from torchweld.workflow.build import BuildOptions, build
+    from torchweld.workflow.build import build
+    from torchweld.workflow.options import BuildOptions
 
     torch, python = assemble.runtime(request)
     if torch.site is None:
@@ -185,8 +188,7 @@ def _prove(request: KitRequest) -> str:
         built = build(BuildOptions(folder, request, folder / "dist", write_compile_commands=False))
         if has_error(built.findings):
             raise TorchweldError(*built.findings)
-        with zipfile.ZipFile(built.artifacts[0].path) as wheel:
-            wheel.extractall(folder / "site")
+        zips.unpack(built.artifacts[0].path, folder / "site")
         sites = map(runner.path, (folder / "site", torch.site))
         with progress.activity("loading the op"):
             done = runner.run([python.executable, "-c", _TRIAL, *sites], cwd=folder, timeout=600)

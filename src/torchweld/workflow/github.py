@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from torchweld.base import progress
 from torchweld.base.findings import UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import failure, finding
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
+from torchweld.project.description import Description
+from torchweld.target.platform import Platform
 from torchweld.workflow.combinations import Combination, grouped
-from torchweld.workflow.projects import Description
 
 # A Linux wheel needs the glibc that it was built on, so the oldest image that is not being
 # retired reaches most people.

@@ -9,13 +9,13 @@ from pathlib import Path
 from torchweld import jit
 from torchweld.base import cache, process
 from torchweld.base.findings import Result, UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import failure, finding
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.kit import unsupported
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import KitRequest, Python
+from torchweld.target.platform import Platform
 from torchweld.workflow import jit_environment
 
 FOLDER = Path(jit.__file__).with_name("hook")

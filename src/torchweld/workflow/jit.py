@@ -8,18 +8,18 @@ from typing import Any
 
 from torchweld.base import cache, progress
 from torchweld.base.findings import TorchweldError, as_text
-from torchweld.base.platform import Platform
-from torchweld.build import eviction, native
-from torchweld.build.workshop import Workshop
+from torchweld.engine import eviction
+from torchweld.engine.context import BuildContext
 from torchweld.jit.loader import Receipt, Request
 from torchweld.kit import assemble, unsupported
 from torchweld.kit import python as pythons
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Kit, KitRequest, Torch
 from torchweld.project.model import Project, Target
+from torchweld.target.platform import Platform
 from torchweld.toolchain.flags import split
-from torchweld.workflow import jit_environment, system_errors, wheels
-from torchweld.workflow.build import explaining
+from torchweld.workflow import audits, jit_environment, native, system_errors
+from torchweld.workflow.failures import explaining
 
 
 class _Log(progress.Listener):
@@ -35,27 +35,26 @@ def build(request: Request, kit_request: KitRequest) -> Receipt:
     target = _target(request, torch)
     kit, notes = assemble.assemble(kit_request, torch, python, needs_cuda=target.uses_cuda)
     project = Project(target.sources[0].parent, (target,))
-    shop = Workshop.open(kit, project.root, int(os.environ.get("MAX_JOBS") or 0))
+    ctx = BuildContext(kit, project.root, int(os.environ.get("MAX_JOBS") or 0))
     # A flag may name a file, such as one with more flags.
     written = (*target.flags, *target.cuda_flags, *target.link_flags)
     named = (project.root / flag.lstrip("@").rpartition("=")[2] for flag in written if "." in flag)
-    stamps = {str(each): cache.lasting_stamp(str(each)) for each in (*_compilers(kit), *named)}
-    with explaining(project, shop):
-        built = native.build_project(project, native.plan_project(project, shop), shop)
+    tools = ctx.inputs.of_files(stamped=(*_compilers(kit), *named))
+    with explaining(target.sources, ctx):
+        built = native.build_project(project, native.plan_project(project, ctx), ctx)
     binary = built.binaries[target.name]
     folders = [torch.lib_dir, *(Path(flag[2:]) for flag in target.link_flags if flag[:2] == "-L")]
-    wheels.check(binary.path, binary.name, shop, folders)
+    audits.check({binary.name: binary.path}, binary.name, ctx, folders)
     path = cache.build_dir("jit", binary.path.name, binary.name)
     cache.write_once(path, binary.path.read_bytes).chmod(0o755)
-    for finding in (*notes, *shop.findings):
+    for finding in (*notes, *ctx.findings):
         if finding.severity == "warning":
             print(as_text(finding), file=sys.stderr)
+    read = [[tools], binary.inputs, *(each.result.inputs for each in built.objects)]
     return Receipt(
         path=str(path),
-        roots={name[1:-1]: root for name, root in shop.inputs.roots.items()},
-        inputs=[each.inputs for each in built.objects],
-        stamps={**stamps, **(binary.inputs or {})},
-        is_reusable=binary.inputs is not None and all(each.is_reusable for each in built.objects),
+        roots={name[1:-1]: root for name, root in ctx.inputs.roots.items()},
+        inputs=None if None in read else [record for each in read for record in each or ()],
     )
 
 
@@ -89,7 +88,7 @@ def _target(request: Request, torch: Torch) -> Target:
         link_flags=(*run_path, *flags(request["link_flags"])),
         is_imported=request["kind"] == "module",
         uses_cuda=request["with_cuda"] or any(path.suffix.lower() == ".cu" for path in sources),
-        wheel_paths=() if is_program else (name + (".pyd" if is_windows else ".so"),),
+        wheel_paths=() if is_program else (name + torch.platform.system.module_suffix,),
     )
 
 

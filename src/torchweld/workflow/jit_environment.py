@@ -11,7 +11,7 @@ from torchweld.kit import torch as torches
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import KitRequest, Msvc, Python
 from torchweld.kit.runner import runner_for
-from torchweld.kit.survey import Needs
+from torchweld.kit.select import Needs
 
 
 def changes(

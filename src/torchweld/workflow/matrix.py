@@ -11,11 +11,12 @@ from typing import Literal
 
 from torchweld.base import files, progress
 from torchweld.base.findings import Artifact, Finding, Result, TorchweldError, has_error
-from torchweld.build import eviction, jobs
 from torchweld.causes import finding
-from torchweld.workflow import projects
-from torchweld.workflow.build import BuildOptions, build
+from torchweld.engine import eviction, resources, scheduler
+from torchweld.project.description import describe
+from torchweld.workflow.build import build
 from torchweld.workflow.combinations import AXES, Combination, grouped
+from torchweld.workflow.options import BuildOptions
 
 _REASONS_TO_SKIP = ("torch-not-published", "platform-not-supported")
 # Beyond the builds that compile, a few more fetch, read or audit.
@@ -45,19 +46,18 @@ class _Uncounted(progress.Listener):
 
 def build_matrix(options: BuildOptions, combinations: Sequence[Combination]) -> list[Outcome]:
     """An outcome for each combination, in order. One failure does not stop the others."""
-    project = projects.describe(options.path)
+    project = describe(options.path)
     groups = grouped(combinations, project)
     # A setup.py or CMake may write files for one torch into the project, so those take turns.
     at_once = 1
     if project.kind == "declarative":
-        at_once = jobs.job_count(jobs.BYTES_PER_JOB["clang"], options.jobs) + _SPARE_BUILDS
+        at_once = (
+            resources.job_count(resources.BYTES_PER_JOB["clang"], options.jobs) + _SPARE_BUILDS
+        )
     display = progress.listener
     with eviction.lease(), progress.listening(_Uncounted(display)):
         builds = [functools.partial(_build_group, options, group) for group in groups]
-        try:
-            results = jobs.side_by_side(builds, at_once, lambda n: display.counted(n, len(groups)))
-        finally:
-            display.counted(len(groups), len(groups))
+        results = scheduler.side_by_side(builds, at_once, display.counted)
     outcomes = {each.combination: each for result in results for each in result}
     ordered = [outcomes[each] for each in combinations]
     _gather_wheels(ordered, options.output)

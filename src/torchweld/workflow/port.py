@@ -7,18 +7,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchweld.base.findings import UsageError
-from torchweld.build import eviction
-from torchweld.build.source_repairs.entries import REPAIRS
 from torchweld.causes import finding
-from torchweld.project.setup_py import repairs as script_repairs
-from torchweld.project.setup_py.evaluate import script_of
-from torchweld.workflow import projects
-from torchweld.workflow.build import BuildOptions, compile_project
+from torchweld.compile.repair.entries import REPAIRS
+from torchweld.engine import eviction
+from torchweld.frontends.setup_py import repairs as script_repairs
+from torchweld.frontends.setup_py.evaluate import script_of
+from torchweld.project.description import describe
+from torchweld.workflow.build import compile_project
+from torchweld.workflow.options import BuildOptions
 
 
 def patch_for(options: BuildOptions) -> tuple[list[str], bytes]:
     """The titles of the repairs, and the patch, whose opening lines name them too."""
-    description = projects.describe(options.path)
+    description = describe(options.path)
     if description.kind == "cmake":
         message = "The sources of a CMake project are not repaired."
         raise UsageError(finding("bad-usage", message, fix="Name its setup.py, if it has one."))

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from torchweld.build import cpp_text, encodings
+from torchweld.compile import encodings
+from torchweld.cxx import includes, lexer
 from torchweld.kit.model import Kit
 from torchweld.package.wheel import check_torch_requirement
 from torchweld.project import missing
@@ -27,9 +28,9 @@ def _wanted_from(submodule: Path, job: Compile) -> Iterator[str]:
         return
     folders = (*job.include_dirs, *job.system_dirs, Path("/usr/include"))
     for text in encodings.texts_of(job).values():
-        for header in map("".join, cpp_text.INCLUDE.findall(cpp_text.without_comments(text))):
+        for header in includes.names(lexer.without_comments(text)):
             is_its = _plain(re.split(r"[/.]", header)[0]) == _plain(submodule.name)
-            if is_its and not cpp_text.first_file(header, folders):
+            if is_its and not includes.first_file(header, folders):
                 yield header
 
 

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchweld.base import cache, progress
-from torchweld.build import native
-from torchweld.build.workshop import ToolFailed, Workshop
+from torchweld.engine.context import BuildContext
+from torchweld.engine.result import ToolFailed
+from torchweld.link.built import Built
 from torchweld.project.model import Project
 from torchweld.toolchain.model import Compile
+from torchweld.workflow import native
+from torchweld.workflow.options import BuildOptions
 
 # nvcc only warns of a kernel that it hides.
 _FAILS_LATER = re.compile("-static-global-template-stub=true")
@@ -24,19 +27,21 @@ class Repaired:
 
 
 def build(
-    project: Project, planned: dict[str, list[Compile]], shop: Workshop
-) -> tuple[native.Built, Repaired]:
-    memory = cache.build_dir("repairs", cache.key(project.root, shop.kit.platform))
-    remembered = None if shop.kit.is_plain else cache.load(memory)
-    output, planning_notes = "", len(shop.findings)
+    project: Project, planned: dict[str, list[Compile]], ctx: BuildContext, options: BuildOptions
+) -> tuple[Built, Repaired]:
+    if options.request.no_repair:
+        return native.build_project(project, planned, ctx), Repaired()
+    memory = cache.build_dir("repairs", cache.key(project.root, ctx.kit.platform))
+    remembered = None if ctx.kit.is_plain else cache.load(memory)
+    output = ""
     if remembered is None:
         try:
-            return _attempt(project, planned, shop), Repaired()
+            return _attempt(project, planned, ctx, options), Repaired()
         except ToolFailed as error:
             output = str(error)
-    from torchweld.build.source_repairs.repairer import Repairer
+    from torchweld.compile.repair.repairer import Repairer
 
-    repairer = Repairer(project.root, planned, shop.kit)
+    repairer = Repairer(project.root, planned, ctx.kit)
     if remembered and remembered[0] == repairer.identity:
         # Only to spare the failures that led to them.
         repairer.adopt(remembered[1])
@@ -49,10 +54,8 @@ def build(
                 progress.say(f"repairing a copy: {repair.title}")
             # A killed build goes on from here.
             cache.save(memory, [repairer.identity, [each.title for each in repairer.repairs]])
-            shop.start_again()
-            del shop.findings[planning_notes:]
         try:
-            built = _attempt(project, repairer.jobs(), shop)
+            built = _attempt(project, repairer.jobs(), ctx, options)
         except ToolFailed as error:
             output = str(error)
             continue
@@ -61,15 +64,21 @@ def build(
         return built, Repaired([each.title for each in repairer.repairs], repairer.changed_texts())
 
 
-def _attempt(project: Project, planned: dict[str, list[Compile]], shop: Workshop) -> native.Built:
+def _attempt(
+    project: Project, planned: dict[str, list[Compile]], outer: BuildContext, options: BuildOptions
+) -> Built:
+    """In a context of its own, since a failure stops the scheduler and outdates what was said."""
+    ctx = BuildContext(outer.kit, outer.root, options.jobs)
     try:
-        built = native.build_project(project, planned, shop)
+        built = native.build_project(project, planned, ctx)
     except ToolFailed as error:
         # The cause of a failed link may show only in what a compiler warned of.
-        said = [each for each in shop.warnings if _FAILS_LATER.search(each)]
+        said = [each for each in ctx.warnings if _FAILS_LATER.search(each)]
         raise ToolFailed(
             "\n".join([str(error) or "error: a tool ended without a message", *said])
         ) from None
-    if crashes := [each for each in shop.warnings if _CRASHES.search(each)]:
+    if crashes := [each for each in ctx.warnings if _CRASHES.search(each)]:
         raise ToolFailed("\n".join(crashes))
+    outer.warnings += ctx.warnings
+    outer.note(*ctx.findings)
     return built

@@ -17,7 +17,6 @@ from typing import IO
 
 from torchweld.base import cache, process, progress
 from torchweld.base.findings import UsageError
-from torchweld.base.platform import Platform
 from torchweld.causes import failure, finding
 from torchweld.jit.builder import BUILDER_VARIABLE
 from torchweld.jit.environment import PREPARED_VARIABLE
@@ -28,6 +27,7 @@ from torchweld.kit.model import KitRequest, Python, Torch
 from torchweld.kit.runner import runner_for
 from torchweld.package import built_for
 from torchweld.package.built_for import WheelFacts
+from torchweld.target.platform import Platform
 from torchweld.workflow import embedded_python, hook, jit_environment
 
 _EXACT_TORCH = re.compile(r"torch *== *([\w.+]+)")

@@ -8,10 +8,9 @@ from torchweld.causes import failure
 from torchweld.kit.model import KitRequest
 from torchweld.package import guard, sdist
 from torchweld.project import python_files, source_files
+from torchweld.project.description import Description, describe
 from torchweld.project.model import Distribution
-from torchweld.workflow import projects
 from torchweld.workflow.build import distribution_of
-from torchweld.workflow.projects import Description
 
 
 def distribution(project: Description, request: Callable[[], KitRequest]) -> Distribution:
@@ -30,7 +29,7 @@ def build_sdist(
     request: Callable[[], KitRequest],
     added: Mapping[str, bytes] | None = None,
 ) -> Path:
-    project = projects.describe(path)
+    project = describe(path)
     found = distribution(project, request)
     needed = [
         source

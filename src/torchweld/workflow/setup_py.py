@@ -10,14 +10,15 @@ from typing import Any
 from torchweld.base import progress
 from torchweld.base.findings import TorchweldError, UsageError, as_text
 from torchweld.causes import failure, finding
+from torchweld.frontends.setup_py import reader
+from torchweld.frontends.setup_py.evaluate import Setup, SetupFailed
 from torchweld.kit import assemble, unsupported
 from torchweld.kit.model import Kit, KitRequest, Python, Torch
 from torchweld.kit.runner import runner_for
 from torchweld.project import missing
 from torchweld.project.model import Project
 from torchweld.project.own_files import has_kernels
-from torchweld.project.setup_py import reader
-from torchweld.project.setup_py.evaluate import Setup, SetupFailed
+from torchweld.target import gpus
 
 _NEEDS_A_GPU = re.compile(
     r"Found no NVIDIA driver|No CUDA GPUs are available|nvidia-smi|libcuda\.so|NVML|nvcuda\.dll"
@@ -39,7 +40,7 @@ def read(
 
     def setup_for(*, with_cuda: bool) -> Setup:
         kit, _ = assemble.assemble(request, torch, python, needs_cuda=with_cuda)
-        gpus = kit.cuda.architectures if kit.cuda else ()
+        listed = kit.cuda.architectures if kit.cuda else ()
         return Setup(
             root,
             pyproject,
@@ -50,7 +51,7 @@ def read(
             kit.gcc,
             binaries,
             is_plain=kit.is_plain,
-            gpus=tuple(dict.fromkeys(int(re.sub(r"\D", "", each)) for each in gpus)),
+            gpus=tuple(dict.fromkeys(int(re.sub(r"\D", "", each)) for each in listed)),
             may_repair=not request.no_repair,
         )
 
@@ -71,7 +72,7 @@ def read(
     if leaves_out:
         return _without_kernels(project)
     if setup.gpus or torch.other_gpu:
-        from torchweld.project.setup_py import kernels
+        from torchweld.frontends.setup_py import kernels
 
         if not project.findings and (warning := kernels.left_out(project)):
             progress.say(as_text(warning))
@@ -95,7 +96,7 @@ def _variables(kit: Kit) -> dict[str, str]:
 
 
 def _in_cpu_mode(setup: Setup, why: str) -> Project | None:
-    from torchweld.project.setup_py import cpu_build
+    from torchweld.frontends.setup_py import cpu_build
 
     if not (found := cpu_build.attempt(setup)):
         return None
@@ -145,8 +146,8 @@ def _after_failure(setup: Setup, output: str) -> Project:
     from torchweld.diagnose.explain import explain_text
 
     torch, last = setup.torch, output.strip().splitlines()[-1:]
-    if refused := re.search(r"torchweld refuses (CUDA|Sycl)", output):
-        raise unsupported.kernels("HIP" if refused[1] == "CUDA" else "SYCL", torch)
+    if refused := re.search(r"torchweld refuses (\w+Extension)", output):
+        raise unsupported.kernels(gpus.of_extension_class(refused[1], torch.flavour), torch)
     if torch.cuda is None and "CUDA_HOME" in output:
         if project := _in_cpu_mode(setup, "This torch has no CUDA, so"):
             return project

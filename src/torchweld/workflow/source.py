@@ -7,11 +7,11 @@ from torchweld.base import cache, progress
 from torchweld.base.findings import Finding, Result, TorchweldError, as_text, has_error
 from torchweld.kit import unsupported
 from torchweld.kit.model import KitRequest
-from torchweld.source import checkout as checkouts
-from torchweld.source import execute, outcome, preflight, scripts, settings
-from torchweld.source import plan as plans
-from torchweld.source.request import SourceRequest, validate
-from torchweld.source.tools import Tools
+from torchweld.torch_source import checkout as checkouts
+from torchweld.torch_source import execute, outcome, preflight, scripts, settings
+from torchweld.torch_source import plan as plans
+from torchweld.torch_source.request import SourceRequest, validate
+from torchweld.torch_source.tools import Tools
 
 _ORDER = ("error", "warning", "note")
 _CHECK_PROJECT = """\
@@ -85,6 +85,7 @@ def _carry_out(
 def _start_a_program(request: SourceRequest, tools: Tools) -> None:
     """Only a program that links a static torch whole, and starts, shows that it works."""
     from torchweld.workflow import build as projects
+    from torchweld.workflow.options import BuildOptions
 
     folder = request.own_folder / "check"
     cache.write(folder / "pyproject.toml", _CHECK_PROJECT)
@@ -94,7 +95,7 @@ def _start_a_program(request: SourceRequest, tools: Tools) -> None:
         python=request.python,
         accept_msvc_license=request.accept_msvc_license,
     )
-    options = projects.BuildOptions(folder, kit, folder / "dist", write_compile_commands=False)
+    options = BuildOptions(folder, kit, folder / "dist", write_compile_commands=False)
     try:
         program = projects.build(options).artifacts[0].path
         outcome.require_start("starting a program that links it", [program], tools)

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from torchweld.base import cache
 from torchweld.base.findings import Result, UsageError
-from torchweld.build import third_party
-from torchweld.build.cmake import environment, keeping, presets, props, toolchain_file
 from torchweld.causes import finding
-from torchweld.kit import assemble
+from torchweld.frontends.cmake import environment, keep_flags, presets, props, toolchain_file
+from torchweld.kit import assemble, third_party
 from torchweld.kit.model import KitRequest
 from torchweld.project.own_files import has_kernels
 from torchweld.project.settings import read_pyproject, read_settings
@@ -38,7 +37,7 @@ def write(
     kit, notes = assemble.assemble(request, torch, python, needs_cuda=needs_cuda)
     packages = read_settings(root, read_pyproject(root)).conda_packages
     prefixes = third_party.prefixes(prefixes, packages, kit.platform)
-    kept = keeping.kept(keep, kit)
+    kept = keep_flags.kept(keep, kit)
     if as_props:
         sheet = props.write(root / "torchweld.props", props.text(kit, prefixes, kept))
         return Result(findings=notes, extra={"files": [sheet]})

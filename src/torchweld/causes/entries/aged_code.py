@@ -1,6 +1,6 @@
 """The project was written for other releases of its tools."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     BY_TORCHWELD,
     COMPILE_ERROR,

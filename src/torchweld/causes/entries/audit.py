@@ -1,6 +1,6 @@
 """Causes that are read from binaries."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause(

@@ -1,6 +1,6 @@
 """Something that the build needs is not where it looks."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import BUILD_FAILED, WINDOWS
 from torchweld.causes.signs import Sign, Tried, header, library, module, program, unresolved
 

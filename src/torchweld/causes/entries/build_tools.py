@@ -1,6 +1,6 @@
 """A tool that runs the build is absent or unfit, or the folder that it works in is."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import SETUP_SCRIPT
 from torchweld.causes.signs import Sign, code, program
 

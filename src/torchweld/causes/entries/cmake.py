@@ -1,6 +1,6 @@
 """Causes that building a CMake project meets."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause(

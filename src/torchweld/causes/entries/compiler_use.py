@@ -1,6 +1,6 @@
 """The compiler is given the wrong options, or more than the machine can take."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     BUILD_FAILED,
     COMPILE_ERROR,

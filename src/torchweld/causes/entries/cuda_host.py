@@ -1,6 +1,6 @@
 """The host compiler or the C library is too new for the CUDA toolkit."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import NVCC
 from torchweld.causes.signs import Sign
 

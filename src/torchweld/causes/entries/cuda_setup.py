@@ -1,6 +1,6 @@
 """The CUDA toolkit is missing, or does not fit torch."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     COMPILE_ERROR,
     KERNEL_MISSING,

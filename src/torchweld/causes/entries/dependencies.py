@@ -1,6 +1,6 @@
 """A file, library or package that the project depends on is not there."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import BY_TORCHWELD, COMPILE_ERROR, INSTALLING, SETUP_SCRIPT
 from torchweld.causes.signs import Sign, code, header, member, module, undeclared
 

@@ -1,6 +1,6 @@
 """What is left when no other cause applies."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause(

@@ -1,6 +1,6 @@
 """The GPU architectures that are built for do not fit the toolkit, the code or the GPU."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import COMPILE_ERROR
 from torchweld.causes.signs import Sign, member, undeclared
 

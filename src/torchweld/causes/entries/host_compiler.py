@@ -1,6 +1,6 @@
 """The C++ compiler is missing, not set up, or the wrong one."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     BUILD_FAILED,
     COMPILE_ERROR,

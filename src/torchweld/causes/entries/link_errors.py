@@ -1,6 +1,6 @@
 """The objects compile and do not link."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     COMPILE_ERROR,
     NEW_STRING,

@@ -1,6 +1,6 @@
 """The binary is built and does not load."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     DLL_LOAD_FAILED,
     DLL_NOT_FOUND,

@@ -1,6 +1,6 @@
 """nvcc is given options that do not suit it, or the kernels."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.signs import Sign
 
 _HALF = r"(?:const\s)?(?:__)?(?:half|nv_bfloat16)2?\b"

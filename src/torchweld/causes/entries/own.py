@@ -1,6 +1,6 @@
 """Causes that only torchweld's own commands meet."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause("bad-usage", "The options contradict each other or name nothing.", "Add --help."),

@@ -1,6 +1,6 @@
 """The project was written for another system or compiler."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     BUILD_FAILED,
     COMPILE_ERROR,

@@ -1,6 +1,6 @@
 """Causes that programs and libraries meet while they are linked and delivered."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause(

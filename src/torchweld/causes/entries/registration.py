@@ -1,6 +1,6 @@
 """The program links and loads, and its ops or classes are not registered."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import (
     CLASS_UNCONVERTED,
     CLASS_UNKNOWN,

@@ -1,6 +1,6 @@
 """Causes that are met while installing, packaging and publishing."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause(

@@ -1,6 +1,6 @@
 """Causes that building PyTorch itself meets."""
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 
 CAUSES = [
     Cause(

@@ -2,7 +2,7 @@
 
 import functools
 
-from torchweld.causes.catalogue import Cause
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import BY_TORCHWELD, COMPILE_ERROR, INSTALLING, TORCH_HEADER, WINDOWS
 from torchweld.causes.signs import (
     Rewrite,

@@ -67,10 +67,12 @@ def command(
     from dataclasses import replace
 
     from torchweld.base.findings import Result
-    from torchweld.workflow import combinations, projects
-    from torchweld.workflow.build import BuildOptions, build
+    from torchweld.project.description import describe
+    from torchweld.workflow import combinations
+    from torchweld.workflow.build import build
+    from torchweld.workflow.options import BuildOptions
 
-    project = projects.describe(path)
+    project = describe(path)
     wanted = combinations.expand(
         {axis: kit.pop(axis) for axis in combinations.AXES}, project.settings
     )

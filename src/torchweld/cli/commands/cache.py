@@ -19,7 +19,7 @@ def info() -> "Result":
     """Show where the cache is and how large."""
     from torchweld.base import cache
     from torchweld.base.findings import Result
-    from torchweld.build import eviction
+    from torchweld.engine import eviction
 
     built, limit = eviction.size_of(cache.build_dir()), eviction.limit()
     downloads = eviction.size_of(cache.downloads_dir())
@@ -36,7 +36,7 @@ def info() -> "Result":
 def clean(downloads: bool) -> "Result":
     """Remove compiled output, except what running builds use."""
     from torchweld.base.findings import Result
-    from torchweld.build import eviction
+    from torchweld.engine import eviction
 
     freed = eviction.clean(downloads=downloads)
     show(f"freed {_size(freed)}")

@@ -84,7 +84,7 @@ def command(
     from torchweld.kit import unsupported
 
     unsupported.refuse_host()
-    from torchweld.workflow.install import InstallOptions, install
+    from torchweld.install import InstallOptions, install
 
     result, wheels = install(
         InstallOptions(

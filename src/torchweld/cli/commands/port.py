@@ -37,7 +37,7 @@ def command(
     """
     from torchweld.base import progress
     from torchweld.base.findings import Result
-    from torchweld.workflow.build import BuildOptions
+    from torchweld.workflow.options import BuildOptions
     from torchweld.workflow.port import patch_for
 
     options = BuildOptions(

@@ -74,8 +74,8 @@ def _one_of(*choices: str) -> "click.Choice[str]":
 @reports
 def command(platform: str | None, **options: Any) -> "Result":
     """Build PyTorch or LibTorch from a checkout."""
-    from torchweld.base.platform import Platform
-    from torchweld.source.request import SourceRequest
+    from torchweld.target.platform import Platform
+    from torchweld.torch_source.request import SourceRequest
     from torchweld.workflow import source
 
     report = source.build(

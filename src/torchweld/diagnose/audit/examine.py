@@ -7,10 +7,11 @@ from pathlib import Path
 from torchweld.base.findings import Finding, TorchweldError
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose.audit import known, libraries, modules, provenance, symbols, toolchain
-from torchweld.diagnose.audit.bundles import Bundle
+from torchweld.diagnose.audit import libraries, modules, provenance, symbols, toolchain
 from torchweld.diagnose.audit.loader import Library, Process
 from torchweld.diagnose.audit.setting import Setting
+from torchweld.loader import known, torch_use
+from torchweld.loader.bundles import Bundle
 
 # Each of these can be the reason for those after it.
 _ROOT_FIRST = (
@@ -108,7 +109,7 @@ def is_essential(bundle: Bundle, image: Image) -> bool:
         return True
     if image.is_executable:
         return not bundle.is_package
-    return modules.is_module(image) or provenance.uses_torch(image)
+    return modules.is_module(image) or torch_use.uses_torch(image)
 
 
 def _examine_bundle(
@@ -128,7 +129,7 @@ def _examine_bundle(
         essential = is_essential(bundle, image)
         if misfit := _misfit(bundle, image, images, setting):
             # A folder of 64-bit programs may hold a 32-bit tool too, such as an uninstaller.
-            is_tool = image.is_executable and not provenance.uses_torch(image)
+            is_tool = image.is_executable and not torch_use.uses_torch(image)
             has_peers = any(e.is_executable and e.machine != image.machine for e in images)
             if essential and not (is_tool and has_peers):
                 yield misfit

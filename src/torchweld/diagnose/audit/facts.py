@@ -7,9 +7,10 @@ from torchweld.base.findings import Finding
 from torchweld.binary import names
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose import registrars
-from torchweld.diagnose.audit import known, modules, provenance
-from torchweld.diagnose.audit.bundles import Bundle
+from torchweld.diagnose.audit import modules, provenance
+from torchweld.loader import known, torch_use
+from torchweld.loader.bundles import Bundle
+from torchweld.registration import registrars
 
 
 class Facts(NamedTuple):
@@ -30,8 +31,8 @@ class Facts(NamedTuple):
 
 def of(bundle: Bundle, image: Image) -> Facts:
     is_torchs = known.TORCH.fullmatch(image.path.name) is not None
-    uses_torch = not is_torchs and bool(provenance.torch_imports(image))
-    unstable = provenance.unstable_imports(image) if uses_torch else []
+    uses_torch = not is_torchs and bool(torch_use.torch_imports(image))
+    unstable = torch_use.unstable_imports(image) if uses_torch else []
     kind = "extension" if modules.has_entry_point(image) else "shared"
     return Facts(
         path=bundle.label(image.path),

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from torchweld.base.findings import Finding, Severity
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose.audit import known
-from torchweld.diagnose.audit.bundles import MODULE_NAME
 from torchweld.diagnose.audit.loader import Library, Process
 from torchweld.kit.model import numbers
+from torchweld.loader import known
+from torchweld.loader.bundles import MODULE_NAME
 
 # With one of these, Python code can load a library, or open its folder, before it is needed.
 _OPENS_FOLDER = rb"add_dll_directory|AddDllDirectory"

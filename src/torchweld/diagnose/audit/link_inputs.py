@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from torchweld.base.findings import Finding, TorchweldError
-from torchweld.base.platform import Platform
 from torchweld.binary import names, objects
 from torchweld.binary.objects import ObjectFile, Source
 from torchweld.causes import finding
-from torchweld.diagnose import init_order
-from torchweld.diagnose.audit import known, toolchain, torch_symbols
+from torchweld.diagnose.audit import toolchain, torch_symbols
 from torchweld.diagnose.audit.setting import Setting
+from torchweld.loader import known
+from torchweld.registration import init_order
+from torchweld.target.platform import Platform
 
 
 def _read(path: Path) -> Iterator[tuple[Source, ObjectFile]]:

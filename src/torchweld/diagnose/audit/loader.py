@@ -1,7 +1,5 @@
 """Which files a process would load, found in the order that the platform's loader uses."""
 
-import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +7,9 @@ from typing import Literal
 
 from torchweld.base.findings import TorchweldError
 from torchweld.binary.images import Image
-from torchweld.diagnose.audit import known
-from torchweld.diagnose.audit.bundles import Bundle
 from torchweld.diagnose.audit.setting import Setting
+from torchweld.loader import known, search
+from torchweld.loader.bundles import Bundle
 
 # "own" libraries are audited. "trusted" ones are torch's, Python's or the system's: they are only
 # asked what they export. "assumed" ones will be there but cannot be read here.
@@ -93,8 +91,8 @@ class Process:
     def _choose_torch_dir(self) -> Path | None:
         """A program brings its own torch, and so does torch. Python has loaded the given one."""
         name = known.core_library(self.platform)
-        core = self.bundle.by_name.get(name) or self.setting.file_in(
-            self.image.path.parent, name, self.platform
+        core = self.bundle.by_name.get(name) or next(
+            self.setting.files(name, [self.image.path.parent], self.platform), None
         )
         if core and (not self.in_python or core.parts[-3:-1] == ("torch", "lib")):
             return core.parent
@@ -128,19 +126,16 @@ class Process:
 
     def _load(self, image: Image, standing: Standing) -> Library:
         first = Library(image.path.name, standing, image)
-        self._loaded[self._key(image.soname or first.name)] = first
+        self._loaded[self.platform.system.fold(image.soname or first.name)] = first
         queue = [first]
         for library in queue:
             for name in library.image.needed if library.image else ():
-                key = self._key(name)
+                key = self.platform.system.fold(name)
                 if key not in self._loaded:
                     self._loaded[key] = self._find(name, library)
                     queue.append(self._loaded[key])
                 library.needs[name] = self._loaded[key]
         return first
-
-    def _key(self, name: str) -> str:
-        return name.lower() if self.platform.is_windows else name
 
     def _find(self, name: str, parent: Library) -> Library:
         is_system = known.is_system(name, self.platform)
@@ -189,10 +184,7 @@ class Process:
         return found
 
     def _take(self, library: Library, folders: Iterable[Path], standing: Standing) -> bool:
-        for folder in folders:
-            path = self.setting.file_in(folder, library.name, self.platform)
-            if path is None:
-                continue
+        for path in self.setting.files(library.name, folders, self.platform):
             path = path.parent.resolve() / path.name
             try:
                 image = self.setting.image(path)
@@ -200,7 +192,7 @@ class Process:
                 reason = error.findings[0].message if isinstance(error, TorchweldError) else error
                 library.rejected = str(reason).replace(str(path), self.bundle.label(path))
                 return False
-            if (image.platform, image.machine) != (self.platform, self.image.machine):
+            if not self.image.can_load(image):
                 if standing == "own":
                     library.rejected = (
                         f"{self.bundle.label(path)} is for {image.machine} {image.platform.value}."
@@ -251,11 +243,7 @@ class Process:
         return not (first and first.is_executable)
 
     def _expand(self, image: Image, entries: Iterable[str]) -> Iterator[Path]:
-        origin = str(image.path.parent)
-        for entry in entries:
-            folder = Path(
-                os.path.normpath(re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: origin, entry))
-            )
+        for folder in search.run_path_dirs(image, entries):
             yield folder
             # Installed, a wheel lies beside torch and the other packages.
             torch = self.setting.torch

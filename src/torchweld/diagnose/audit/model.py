@@ -1,14 +1,12 @@
 """The custom ops and classes that a TorchScript file names. It is neither unpickled nor run."""
 
 import re
-import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from torchweld.binary import files
+from torchweld.binary import files, zips
 from torchweld.causes import failure
-from torchweld.diagnose.audit import zips
-from torchweld.diagnose.class_uses import SCHEMA_CLASS
+from torchweld.registration.class_uses import SCHEMA_CLASS
 
 # Part of the language, and not registered by any library.
 _BUILT_IN = (b"aten", b"prim")
@@ -37,7 +35,7 @@ def customs(path: Path) -> list[Custom]:
     )
     if files.format_of(files.head_of(path)) != "zip":
         raise not_scripted
-    with zips.unzipping(path), zipfile.ZipFile(path) as archive:
+    with zips.opened(path) as archive:
         members = archive.infolist()
         code = [each for each in members if re.fullmatch(r"[^/]*/code/.*\.py", each.filename)]
         if not code:

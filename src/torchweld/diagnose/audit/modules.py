@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from torchweld.base.findings import Finding, Severity
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose import registrars
-from torchweld.diagnose.audit import known
-from torchweld.diagnose.audit.bundles import MODULE_NAME, Bundle
 from torchweld.kit.model import Python
+from torchweld.loader import known
+from torchweld.loader.bundles import MODULE_NAME, Bundle
+from torchweld.registration import registrars
 
 _ENTRY_POINTS = ("PyInit_", "PyModExport_")
 

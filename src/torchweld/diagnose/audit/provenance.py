@@ -1,4 +1,4 @@
-"""Which torch a binary was built for, and how much of torch it depends on."""
+"""Which torch a binary was built for."""
 
 import re
 from collections.abc import Iterator
@@ -6,35 +6,16 @@ from collections.abc import Iterator
 from torchweld.base.findings import Finding
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose.audit import known
-from torchweld.diagnose.audit.bundles import Bundle
 from torchweld.kit.model import Torch
+from torchweld.loader.bundles import Bundle
+from torchweld.loader.torch_use import torch_imports, unstable_imports
+from torchweld.package.built_for import release_in
 
 # Types that torch's functions took only in some releases, as each ABI spells them.
 _LANDMARKS = (
     (r"N(3c10|S\d*_)8optionalI|\?\$optional@(_?[A-T]|[UVW]\w+@\w+@@)@c10@@", "torch 2.1 or older"),
     (r"N(3c10|S\d*_)17basic_string_viewI|\?\$basic_string_view@D@c10@@", "torch 2.6 or older"),
 )
-
-
-def torch_imports(image: Image) -> list[str]:
-    if image.platform.is_windows:
-        groups = image.imports_by_library.items()
-        return [name for dll, group in groups if known.TORCH.fullmatch(dll) for name in group]
-    return [name for name in image.imports if known.is_torch_symbol(name)]
-
-
-def uses_torch(image: Image) -> bool:
-    return any(map(known.TORCH.fullmatch, image.needed)) or bool(torch_imports(image))
-
-
-def unstable_imports(image: Image) -> list[str]:
-    return sorted(name for name in torch_imports(image) if not known.STABLE_SYMBOL.match(name))
-
-
-def cuda_major(image: Image) -> str | None:
-    runtimes = filter(None, map(known.CUDA_RUNTIME.fullmatch, image.needed))
-    return next((each[1] or each[2] for each in runtimes), None)
 
 
 def _header(bundle: Bundle) -> str:
@@ -47,14 +28,6 @@ def tagged_release(bundle: Bundle) -> tuple[int, int] | None:
         return int(recorded[1]), int(recorded[2])
     local = re.search(r"(?m)^Version: .*\+(.*)", _header(bundle))
     return release_in(local[1]) if local else None
-
-
-def release_in(local_version: str) -> tuple[int, int] | None:
-    tag = re.search(r"(?:pt|torch)(\d)\.?(\d\d?)", local_version)
-    if tag is None:
-        return None
-    # "240" is 2.4.0, not 2.40.
-    return int(tag[1]), int(tag[2] if int(tag[2]) < 30 else tag[2][0])
 
 
 def requirement(bundle: Bundle) -> str:

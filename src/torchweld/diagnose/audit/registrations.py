@@ -10,11 +10,12 @@ from torchweld.base.findings import Finding, TorchweldError
 from torchweld.binary import files, literals, objects
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose import registrars
-from torchweld.diagnose.audit import known, modules, provenance
-from torchweld.diagnose.audit.bundles import LIBRARY_NAME
+from torchweld.diagnose.audit import modules
 from torchweld.diagnose.audit.loader import Process
 from torchweld.diagnose.audit.model import Custom, customs
+from torchweld.loader import known, torch_use
+from torchweld.loader.bundles import LIBRARY_NAME
+from torchweld.registration import registrars
 
 _SCHEMA = re.compile(rb"(?<=\0)[\w:.]+\([ -~]*\) -> [ -~]+(?=\0)")
 # Those in which torch registers ops and classes whose names do not repeat the namespace.
@@ -114,7 +115,7 @@ def _keep(library: Image) -> str:
 def check_dropped(programs: Sequence[Process], named: Sequence[Image]) -> Iterator[Finding]:
     loaded = {each.name.lower() for process in programs for each in process.libraries}
     for process in programs:
-        if not any(provenance.uses_torch(image) for _, image in process.own):
+        if not any(torch_use.uses_torch(image) for _, image in process.own):
             continue
         for library in _unloaded(process, loaded, named):
             loaded.add(library.path.name.lower())
@@ -175,7 +176,7 @@ def check_model(
 ) -> Iterator[Finding]:
     wanted = customs(model)
     programs = [each for each in processes if not each.is_hosted and not each.bundle.is_package]
-    users = [each for each in programs if any(provenance.uses_torch(e) for _, e in each.own)]
+    users = [each for each in programs if any(torch_use.uses_torch(e) for _, e in each.own)]
     # Libraries alone are judged together, as Python would load them all.
     for group in [[each] for each in users or programs] or [list(processes)]:
         if not group:
@@ -228,7 +229,7 @@ def _unregistered(wanted: Sequence[Custom], images: Sequence[Image]) -> list[Cus
         dict.fromkeys(images), key=lambda e: bool(known.TORCH.fullmatch(e.path.name))
     ):
         is_core = re.fullmatch(r"(lib)?torch_(cpu|cuda)\.\w+", image.path.name)
-        is_static = image.is_executable and not provenance.uses_torch(image)
+        is_static = image.is_executable and not torch_use.uses_torch(image)
         if missing and (is_core or is_static or registrars.image_registers(image)):
             strings = Literals(image)
             missing = [each for each in missing if not strings.registers(each)]

@@ -7,18 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchweld.base.findings import Finding, Result, UsageError
-from torchweld.base.platform import Platform
 from torchweld.base.text import did_you_mean
 from torchweld.binary.images import Image
 from torchweld.causes import finding
 from torchweld.diagnose.audit import facts, modules, provenance
-from torchweld.diagnose.audit.bundles import Bundle, open_bundles
 from torchweld.diagnose.audit.examine import examine, is_essential, read_images, root_first
 from torchweld.diagnose.audit.setting import Setting
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.kit.assemble import runtime
 from torchweld.kit.model import KitRequest, Python, Torch, numbers
+from torchweld.loader import torch_use
+from torchweld.loader.bundles import Bundle, open_bundles
+from torchweld.target.platform import Platform
 
 
 def run(
@@ -127,7 +128,7 @@ def _platform(bundle: Bundle, images: list[Image]) -> tuple[Platform, bool]:
     platform = Platform.host() if Platform.host() in platforms or not platforms else platforms[0]
     if tag := re.search(r"(win|linux)[^-]*\.whl$", bundle.given.name):
         platform = Platform.WINDOWS if tag[1] == "win" else Platform.LINUX
-    return platform, any(map(provenance.uses_torch, images))
+    return platform, any(map(torch_use.uses_torch, images))
 
 
 def _at_hand(

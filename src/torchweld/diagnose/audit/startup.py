@@ -7,10 +7,10 @@ from torchweld.base import progress
 from torchweld.base.findings import Finding
 from torchweld.binary import files
 from torchweld.binary.images import Image
-from torchweld.diagnose import class_uses, init_order, linked_class_uses
-from torchweld.diagnose.audit import known
 from torchweld.diagnose.audit.loader import Process
-from torchweld.diagnose.class_uses import Effects
+from torchweld.loader import known
+from torchweld.registration import class_uses, init_order, linked_class_uses
+from torchweld.registration.class_uses import Effects
 
 
 def check(label: str, image: Image, *, also_static: bool) -> Iterator[Finding]:

@@ -7,9 +7,10 @@ from torchweld.base.findings import Finding
 from torchweld.binary import names
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose.audit import known, provenance, torch_symbols
+from torchweld.diagnose.audit import provenance, torch_symbols
 from torchweld.diagnose.audit.loader import Library, Process
 from torchweld.diagnose.audit.torch_symbols import counted, listed
+from torchweld.loader import known
 
 _PYTHON_SYMBOL = re.compile(r"_?Py[A-Z_]")
 _SANITISER_SYMBOL = re.compile(r"__(asan|ubsan|tsan|msan|lsan|sanitizer)_")

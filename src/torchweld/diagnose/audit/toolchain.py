@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from torchweld.base.findings import Finding
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose.audit import known, provenance
 from torchweld.diagnose.audit.loader import Library, Process
 from torchweld.diagnose.audit.setting import Setting
+from torchweld.loader import known, torch_use
 
 _REBUILD = "Rebuild it with `torchweld build`"
 # From this toolset on, std::mutex is built in a way that older runtimes crash on.
@@ -17,7 +17,9 @@ _CONSTEXPR_MUTEX = (14, 40)
 def torch_core(setting: Setting) -> Image | None:
     if setting.torch and setting.torch_dir:
         platform = setting.torch.platform
-        if path := setting.file_in(setting.torch_dir, known.core_library(platform), platform):
+        if path := next(
+            setting.files(known.core_library(platform), [setting.torch_dir], platform), None
+        ):
             return setting.image(path)
     return None
 
@@ -52,7 +54,7 @@ def mingw(label: str, evidence: list[str]) -> Finding:
 
 def check_mingw(label: str, image: Image) -> Finding | None:
     """A MinGW library that does not use torch, such as a C codec, does no harm."""
-    imports = provenance.torch_imports(image) if image.platform.is_windows else []
+    imports = torch_use.torch_imports(image) if image.platform.is_windows else []
     if not imports or any(name.lower().startswith("vcruntime") for name in image.needed):
         return None
     signs = [f"It needs {name}." for name in image.needed if known.MINGW_RUNTIME.fullmatch(name)]
@@ -66,10 +68,10 @@ def check(process: Process, library: Library, image: Image) -> Iterator[Finding]
     label = process.label(library)
     if image.platform.is_windows:
         yield from _check_c_runtime(process, label, image)
-    torch, major = process.setting.torch, provenance.cuda_major(image)
+    torch, major = process.setting.torch, torch_use.cuda_major(image)
     found = all(each.standing != "missing" for each in library.needs.values())
     theirs = (torch.cuda or "").partition(".")[0] if torch and process.has_given_torch else ""
-    if major and theirs and major != theirs and found and provenance.uses_torch(image):
+    if major and theirs and major != theirs and found and torch_use.uses_torch(image):
         message = f"{label} was built with CUDA {major}, and this is {process.torch_name}."
         yield finding("cuda-version-mismatch", message, severity="warning")
 
@@ -83,7 +85,7 @@ def _check_c_runtime(process: Process, label: str, image: Image) -> Iterator[Fin
         for name in image.needed
         if name.lower().startswith(("vcruntime", "api-ms-win-crt", "ucrtbase", "msvc"))
     ]
-    passes_objects = bool(provenance.unstable_imports(image))
+    passes_objects = bool(torch_use.unstable_imports(image))
     if debug and not is_debug(core):
         harm = (
             "and torch the release one, so strings and containers are garbled between them"
@@ -177,7 +179,7 @@ def check_openmp(process: Process) -> Iterator[Finding]:
             f"torch's {torchs[0]}. {harm}",
             evidence=[process.chain(parent, library.name)],
             fix=f"{_REBUILD}, which links torch's own runtime.",
-            severity="error" if aborts and provenance.uses_torch(parent.image) else "warning",
+            severity="error" if aborts and torch_use.uses_torch(parent.image) else "warning",
         )
 
 

@@ -3,14 +3,14 @@
 from torchweld.base.findings import Finding
 from torchweld.diagnose.audit.examine import root_first
 from torchweld.diagnose.doctor import compilers, limits, loading, packages, stock_tools
-from torchweld.diagnose.doctor.patient import Patient, Row
+from torchweld.diagnose.doctor.environment import Environment, Row
 
-__all__ = ["Patient", "Row", "examine"]
+__all__ = ["Environment", "Row", "examine"]
 
 
-def examine(patient: Patient) -> tuple[list[Row], list[Finding]]:
+def examine(environment: Environment) -> tuple[list[Row], list[Finding]]:
     """What was found and chosen, and what is wrong."""
-    rows, findings = compilers.check(patient)
+    rows, findings = compilers.check(environment)
     for area in (loading, packages, limits, stock_tools):
-        findings += area.check(patient)
+        findings += area.check(environment)
     return rows, root_first(findings)

@@ -5,65 +5,68 @@ from dataclasses import replace
 
 from torchweld.base.findings import Finding, TorchweldError
 from torchweld.causes import finding
-from torchweld.diagnose.doctor.patient import Patient, Row
-from torchweld.kit import llvm, shell, verdicts
+from torchweld.diagnose.doctor.environment import Environment, Row
+from torchweld.kit import llvm, selection_report, shell
 from torchweld.kit.candidates import Candidate
 from torchweld.kit.compilers import needs_of
 from torchweld.kit.cuda import architectures, installed_toolkits
 from torchweld.kit.model import Msvc, numbers
-from torchweld.kit.survey import Needs, Survey, survey
+from torchweld.kit.select import Needs, Survey, survey
 
 # The oldest driver that runs each major release, from NVIDIA's compatibility table.
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
 
 
-def check(patient: Patient) -> tuple[list[Row], list[Finding]]:
-    machine, needs = patient.machine, _needs(patient)
+def check(environment: Environment) -> tuple[list[Row], list[Finding]]:
+    machine, needs = environment.machine, _needs(environment)
     plain_needs = replace(needs, cuda=False)
     plain = survey(plain_needs, machine)
     found = survey(needs, machine) if needs.cuda and plain.host else plain
     if found.host is None and found.to_fetch:
         # Which host compiler suits can be told only from the fetched headers.
         found.host = next((each for each in found.hosts if each.flaw is None), None)
-    findings = [*shell.notes(machine, patient.platform), *verdicts.notes(found, needs, machine)]
+    findings = [
+        *shell.notes(machine, environment.platform),
+        *selection_report.notes(found, needs, machine),
+    ]
     if plain.host is None:
-        findings.append(verdicts.no_host(plain, plain_needs, machine))
+        findings.append(selection_report.no_host(plain, plain_needs, machine))
     elif needs.cuda and not (found.toolkit or found.to_fetch):
-        findings.append(verdicts.no_toolkit(found, needs))
+        findings.append(selection_report.no_toolkit(found, needs))
     elif found.host is None:
-        findings.append(verdicts.no_host(found, needs, machine))
+        findings.append(selection_report.no_host(found, needs, machine))
     if found.to_fetch:
         findings.append(_to_fetch(found))
-    if patient.request.compiler == ("gcc" if patient.platform.is_windows else "msvc"):
-        findings.append(_foreign_compiler(patient))
-    rows = [*_host_rows(found, needs), *_toolkit_rows(found, patient)]
-    gpus = architectures.gpus(machine) if patient.is_native else []
+    if environment.request.compiler == ("gcc" if environment.platform.is_windows else "msvc"):
+        findings.append(_foreign_compiler(environment))
+    rows = [*_host_rows(found, needs), *_toolkit_rows(found, environment)]
+    gpus = architectures.gpus(machine) if environment.is_native else []
     rows += [
         Row("GPU", "found", gpu.name, f"{gpu.architecture}, driver {gpu.driver}") for gpu in gpus
     ]
-    findings += _check_gpus(gpus, patient)
+    findings += _check_gpus(gpus, environment)
     if needs.cuda:
         try:
-            rows.append(_architectures(found, patient, findings))
+            rows.append(_architectures(found, environment, findings))
         except TorchweldError as error:
             findings += error.findings
     return rows, findings
 
 
-def _needs(patient: Patient) -> Needs:
-    request, torch = patient.request, patient.torch
+def _needs(environment: Environment) -> Needs:
+    request, torch = environment.request, environment.torch
     named = None if request.cuda == "cpu" else request.cuda
     if torch:
         return needs_of(request, torch, needs_cuda=bool(named or torch.cuda))
     compiler = request.compiler or "clang"
-    return Needs(patient.platform, compiler=compiler, cuda=bool(named), cuda_version=named)
+    return Needs(environment.platform, compiler=compiler, cuda=bool(named), cuda_version=named)
 
 
-def _foreign_compiler(patient: Patient) -> Finding:
-    platform = patient.platform
+def _foreign_compiler(environment: Environment) -> Finding:
+    platform = environment.platform
     return finding(
         "mingw-toolchain" if platform.is_windows else "bad-usage",
-        f"A build for {platform.value} refuses --compiler {patient.request.compiler}.",
+        f"A build for {platform.value} refuses --compiler {environment.request.compiler}.",
         fix="Leave out --compiler.",
     )
 
@@ -73,7 +76,7 @@ def _to_fetch(found: Survey) -> Finding:
     return finding(
         next((each.flaw.cause for each in installed if each.flaw), "cuda-toolkit-not-found"),
         f"No installed toolkit will do, so the first CUDA build fetches CUDA {found.to_fetch}.",
-        evidence=verdicts.flaws(installed),
+        evidence=selection_report.flaws(installed),
         fix="Run `torchweld doctor --build` to fetch it now.",
         severity="warning",
     )
@@ -99,8 +102,8 @@ def _host_rows(found: Survey, needs: Needs) -> Iterator[Row]:
         yield Row("SDK", "used", msvc.sdk_version, str(msvc.sdk_dir))
 
 
-def _toolkit_rows(found: Survey, patient: Patient) -> Iterator[Row]:
-    toolkits = found.toolkits or installed_toolkits(patient.platform, patient.machine)
+def _toolkit_rows(found: Survey, environment: Environment) -> Iterator[Row]:
+    toolkits = found.toolkits or installed_toolkits(environment.platform, environment.machine)
     # torch's own wheels hold a runtime without a compiler, which is no toolkit gone wrong.
     shown = [each for each in toolkits if each.value.nvcc.is_file() or "wheels" not in each.origin]
     if found.to_fetch:
@@ -108,21 +111,23 @@ def _toolkit_rows(found: Survey, patient: Patient) -> Iterator[Row]:
     yield from _rows("CUDA", shown, found.toolkit)
 
 
-def _architectures(found: Survey, patient: Patient, findings: list[Finding]) -> Row:
-    option = patient.request.cuda_architectures
-    wanted = architectures.wanted(option, patient.platform, patient.torch, patient.machine)
+def _architectures(found: Survey, environment: Environment, findings: list[Finding]) -> Row:
+    option = environment.request.cuda_architectures
+    wanted = architectures.wanted(
+        option, environment.platform, environment.torch, environment.machine
+    )
     chosen = wanted.architectures
     # Asking a Windows nvcc would start Wine, which takes too long.
-    if found.toolkit and patient.is_native:
+    if found.toolkit and environment.is_native:
         toolkit = found.toolkit.value
-        known = architectures.known_to(toolkit.nvcc, patient.machine)
+        known = architectures.known_to(toolkit.nvcc, environment.machine)
         chosen, remarks = architectures.cut(wanted, known, toolkit.version)
         findings += remarks
     return Row("GPU code", "used", architectures.spelt(chosen), f"from {wanted.origin}")
 
 
-def _check_gpus(gpus: list[architectures.Gpu], patient: Patient) -> Iterator[Finding]:
-    torch = patient.torch
+def _check_gpus(gpus: list[architectures.Gpu], environment: Environment) -> Iterator[Finding]:
+    torch = environment.torch
     if torch is None:
         return
     if torch.cuda is None:

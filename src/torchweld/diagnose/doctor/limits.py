@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torchweld.base.findings import Finding
 from torchweld.causes import finding
-from torchweld.diagnose.doctor.patient import Patient
+from torchweld.diagnose.doctor.environment import Environment
 from torchweld.kit.model import Torch
 
 _GIB = 1 << 30
@@ -16,27 +16,27 @@ _MAX_PATH = 259
 _ROOM_UNDER_CACHE = 170
 
 
-def check(patient: Patient) -> Iterator[Finding]:
-    yield from _memory(patient)
-    cache = patient.machine.downloads.parent
+def check(environment: Environment) -> Iterator[Finding]:
+    yield from _memory(environment)
+    cache = environment.machine.downloads.parent
     free = shutil.disk_usage(next(filter(Path.exists, (cache, *cache.parents)))).free
     if free < 2 * _GIB:
         message = f"The disk of the cache, {cache}, has only {free / _GIB:.1f} GiB free."
         yield finding("disk-full", message, severity="warning")
-    if patient.platform.is_windows and patient.is_native:
-        yield from _paths(cache, patient.torch)
+    if environment.platform.is_windows and environment.is_native:
+        yield from _paths(cache, environment.torch)
 
 
-def _memory(patient: Patient) -> Iterator[Finding]:
-    asked = patient.machine.variable("MAX_JOBS")
+def _memory(environment: Environment) -> Iterator[Finding]:
+    asked = environment.machine.variable("MAX_JOBS")
     jobs = int(asked) if asked.isdecimal() else 1
-    if jobs * patient.memory_per_job > patient.free_memory:
-        fits = patient.free_memory // patient.memory_per_job
+    if jobs * environment.memory_per_job > environment.free_memory:
+        fits = environment.free_memory // environment.memory_per_job
         yield finding(
             "compiler-out-of-memory",
             f"{f'MAX_JOBS={jobs}' if jobs > 1 else 'One compiler'} may need "
-            f"{jobs * patient.memory_per_job / _GIB:.1f} GiB of memory, "
-            f"and {patient.free_memory / _GIB:.1f} GiB is free.",
+            f"{jobs * environment.memory_per_job / _GIB:.1f} GiB of memory, "
+            f"and {environment.free_memory / _GIB:.1f} GiB is free.",
             fix=f"Unset MAX_JOBS, or set it to {fits}." if fits else "Close other programs.",
             severity="warning",
         )

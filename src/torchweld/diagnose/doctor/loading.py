@@ -7,12 +7,12 @@ from pathlib import Path
 from torchweld.base.findings import Finding, TorchweldError
 from torchweld.binary.images import Image
 from torchweld.causes import finding
-from torchweld.diagnose.audit import known
-from torchweld.diagnose.audit.setting import Setting
-from torchweld.diagnose.doctor.patient import Patient, image_of
+from torchweld.diagnose.doctor.environment import Environment, image_of
 from torchweld.kit import gcc
 from torchweld.kit.model import Torch, numbers
 from torchweld.kit.torch import python_version
+from torchweld.loader import known
+from torchweld.loader.search import Search, run_path_dirs
 
 _REINSTALL = "Reinstall torch: `pip install --force-reinstall torch=={}`."
 _REDISTRIBUTABLE = "Install https://aka.ms/vs/17/release/vc_redist.x64.exe."
@@ -20,21 +20,21 @@ _REDISTRIBUTABLE = "Install https://aka.ms/vs/17/release/vc_redist.x64.exe."
 _CONSTEXPR_MUTEX = (14, 40)
 
 
-def check(patient: Patient) -> Iterator[Finding]:
-    yield from _python(patient)
-    if patient.is_native and not patient.platform.is_windows:
-        yield from _libstdcxx(patient)
-    torch = patient.torch
+def check(environment: Environment) -> Iterator[Finding]:
+    yield from _python(environment)
+    if environment.is_native and not environment.platform.is_windows:
+        yield from _libstdcxx(environment)
+    torch = environment.torch
     if torch and not torch.is_static:
-        yield from _torchs_libraries(patient, torch)
-        if patient.is_native:
-            yield from _vc_runtime(patient, torch) if torch.platform.is_windows else ()
-            yield from _other_torch(patient, torch)
-            yield from _openmp(patient, torch)
+        yield from _torchs_libraries(environment, torch)
+        if environment.is_native:
+            yield from _vc_runtime(environment, torch) if torch.platform.is_windows else ()
+            yield from _other_torch(environment, torch)
+            yield from _openmp(environment, torch)
 
 
-def _python(patient: Patient) -> Iterator[Finding]:
-    python, torch = patient.python, patient.torch
+def _python(environment: Environment) -> Iterator[Finding]:
+    python, torch = environment.python, environment.torch
     if python is None:
         return
     image = image_of(python.executable)
@@ -57,28 +57,25 @@ def _python(patient: Patient) -> Iterator[Finding]:
         )
 
 
-def _windows_dirs(patient: Patient) -> list[Path]:
+def _windows_dirs(environment: Environment) -> list[Path]:
     """Where the runtime's DLLs are looked for, in order. Python does not search PATH."""
-    homes = patient.python_homes[::-1]
-    system = [root / "System32" for root in [patient.machine.folder("SystemRoot")] if root]
+    homes = environment.python_homes[::-1]
+    system = [root / "System32" for root in [environment.machine.folder("SystemRoot")] if root]
     return [*homes, *(home / name for home in homes for name in ("Library/bin", "bin")), *system]
 
 
-def _search_dirs(patient: Patient, torch: Torch, image: Image) -> list[Path]:
+def _search_dirs(environment: Environment, torch: Torch, image: Image) -> list[Path]:
     if torch.platform.is_windows:
         # torch itself adds the toolkit's folder, and tries PATH after a failure.
-        return [torch.lib_dir, *_windows_dirs(patient), *patient.machine.folders()]
-    own = [
-        Path(re.sub(r"\$\{?ORIGIN\}?", lambda _: str(image.path.parent), each))
-        for each in (*image.rpath, *image.runpath)
-    ]
+        return [torch.lib_dir, *_windows_dirs(environment), *environment.machine.folders()]
+    own = run_path_dirs(image)
     wheels = torch.site.glob("nvidia/*/lib") if torch.site else ()
-    conda = [home / "lib" for home in patient.python_homes]
-    return [torch.lib_dir, *own, *wheels, *conda, *patient.machine.folders("LD_LIBRARY_PATH")]
+    conda = [home / "lib" for home in environment.python_homes]
+    return [torch.lib_dir, *own, *wheels, *conda, *environment.machine.folders("LD_LIBRARY_PATH")]
 
 
-def _torchs_libraries(patient: Patient, torch: Torch) -> Iterator[Finding]:
-    setting, platform = Setting(torch), torch.platform
+def _torchs_libraries(environment: Environment, torch: Torch) -> Iterator[Finding]:
+    search, platform = Search(), torch.platform
     # On Windows, torch loads every DLL in a folder of its own.
     paths = [
         path
@@ -88,23 +85,23 @@ def _torchs_libraries(patient: Patient, torch: Torch) -> Iterator[Finding]:
     missing: dict[str, list[str]] = {}
     for path in paths:
         try:
-            image = setting.image(path)
+            image = search.image(path)
             problem = f"{path} is for {image.machine}." if image.machine == "x86" else None
         except TorchweldError as error:
             problem = error.findings[0].message
         if problem:
             yield finding("wrong-binary-format", problem, fix=_REINSTALL.format(torch.version))
             continue
-        folders = _search_dirs(patient, torch, image)
+        folders = _search_dirs(environment, torch, image)
         for name in image.needed:
             if known.is_system(name, platform) or known.is_driver(name):
                 continue
             if known.PYTHON.fullmatch(name) or (
-                known.VC_RUNTIME.fullmatch(name) and not patient.is_native
+                known.VC_RUNTIME.fullmatch(name) and not environment.is_native
             ):
                 continue
-            system = () if platform.is_windows else setting.system_dirs(name, platform)
-            if not any(setting.file_in(each, name, platform) for each in (*folders, *system)):
+            system = () if platform.is_windows else search.system_dirs(name, platform)
+            if not any(search.files(name, (*folders, *system), platform)):
                 missing.setdefault(name, []).append(path.name)
     for name, users in missing.items():
         message = f"`import torch` will fail: {users[0]} needs {name}, which is not installed."
@@ -116,13 +113,13 @@ def _torchs_libraries(patient: Patient, torch: Torch) -> Iterator[Finding]:
             yield finding("library-missing", message, fix=_REINSTALL.format(torch.version))
 
 
-def _vc_runtime(patient: Patient, torch: Torch) -> Iterator[Finding]:
+def _vc_runtime(environment: Environment, torch: Torch) -> Iterator[Finding]:
     core = image_of(torch.lib_dir / "c10.dll")
     if core is None or core.linker_version < _CONSTEXPR_MUTEX:
         return
-    usual = (folder / "msvcp140.dll" for folder in (torch.lib_dir, *_windows_dirs(patient)))
+    usual = (folder / "msvcp140.dll" for folder in (torch.lib_dir, *_windows_dirs(environment)))
     loaded = next(filter(Path.is_file, usual), None)
-    for path in filter(None, (loaded, *patient.copies_of(r"msvcp140\.dll"))):
+    for path in filter(None, (loaded, *environment.copies_of(r"msvcp140\.dll"))):
         image = image_of(path)
         if not (image and (14, 0) < image.linker_version < _CONSTEXPR_MUTEX):
             continue
@@ -140,11 +137,13 @@ def _vc_runtime(patient: Patient, torch: Torch) -> Iterator[Finding]:
             )
 
 
-def _libstdcxx(patient: Patient) -> Iterator[Finding]:
-    compiler = next((each for each in gcc.installed(patient.machine, 17) if not each.flaw), None)
+def _libstdcxx(environment: Environment) -> Iterator[Finding]:
+    compiler = next(
+        (each for each in gcc.installed(environment.machine, 17) if not each.flaw), None
+    )
     # A conda Python looks in its own lib/ first. The system's Python has no such file there.
-    folders = [home / "lib" for home in patient.python_homes]
-    folders += patient.machine.folders("LD_LIBRARY_PATH")
+    folders = [home / "lib" for home in environment.python_homes]
+    folders += environment.machine.folders("LD_LIBRARY_PATH")
     loaded = next(filter(Path.is_file, (each / "libstdc++.so.6" for each in folders)), None)
     if compiler is None or loaded is None:
         return
@@ -168,10 +167,12 @@ def _newest_glibcxx(library: Path) -> tuple[int, ...]:
     return max((numbers(each.removeprefix("GLIBCXX_")) for each in versions), default=())
 
 
-def _other_torch(patient: Patient, torch: Torch) -> Iterator[Finding]:
+def _other_torch(environment: Environment, torch: Torch) -> Iterator[Finding]:
     variable = "PATH" if torch.platform.is_windows else "LD_LIBRARY_PATH"
     core = known.core_library(torch.platform)
-    first = next((at for at in patient.machine.folders(variable) if (at / core).is_file()), None)
+    first = next(
+        (at for at in environment.machine.folders(variable) if (at / core).is_file()), None
+    )
     if first and (first / core).resolve() != (torch.lib_dir / core).resolve():
         yield finding(
             "torch-libs-not-on-loader-path",
@@ -182,13 +183,13 @@ def _other_torch(patient: Patient, torch: Torch) -> Iterator[Finding]:
         )
 
 
-def _openmp(patient: Patient, torch: Torch) -> Iterator[Finding]:
+def _openmp(environment: Environment, torch: Torch) -> Iterator[Finding]:
     """Intel's and LLVM's runtimes end the process when they meet another copy of either."""
     pattern = r"lib(iomp5|omp)(md|140\.x86_64)?(-\w+)?\.(dll|so[.\d]*)"
     own = [each for each in torch.lib_dir.iterdir() if re.fullmatch(pattern, each.name)]
-    others = patient.copies_of(pattern)
+    others = environment.copies_of(pattern)
     others += [
-        each for at in patient.python_homes for each in at.glob("Library/bin/libiomp5md.dll")
+        each for at in environment.python_homes for each in at.glob("Library/bin/libiomp5md.dll")
     ]
     others = sorted(
         {each.resolve() for each in others if each.is_file()} - {*map(Path.resolve, own)}
@@ -201,7 +202,7 @@ def _openmp(patient: Patient, torch: Torch) -> Iterator[Finding]:
             evidence=others,
             severity="warning",
         )
-    elif patient.machine.variable("KMP_DUPLICATE_LIB_OK").lower() in ("true", "1"):
+    elif environment.machine.variable("KMP_DUPLICATE_LIB_OK").lower() in ("true", "1"):
         yield finding(
             "duplicate-openmp-runtime",
             "KMP_DUPLICATE_LIB_OK lets two OpenMP runtimes run, which can give wrong results.",

@@ -10,7 +10,7 @@ from torchweld.base import cache
 from torchweld.base.findings import Finding
 from torchweld.causes import finding
 from torchweld.diagnose.audit import audit
-from torchweld.diagnose.doctor.patient import Patient
+from torchweld.diagnose.doctor.environment import Environment
 from torchweld.kit.model import Torch
 
 _CAUSES = ("built-for-other-torch", "cxx11-abi-mismatch", "cpu-only-torch", "mingw-toolchain")
@@ -20,12 +20,12 @@ _FIRST_FILES = re.compile(r"^torch/((?:lib/)?[^/,]+),[^,]*,(\d+)$", re.MULTILINE
 _SECONDS = 0.7
 
 
-def check(patient: Patient) -> Iterator[Finding]:
-    if patient.torch is None:
+def check(environment: Environment) -> Iterator[Finding]:
+    if environment.torch is None:
         return
-    yield from _damage(patient.torch)
+    yield from _damage(environment.torch)
     deadline, unchecked = time.monotonic() + _SECONDS, []
-    for info, names in sorted(patient.package_binaries.items(), key=lambda each: len(each[1])):
+    for info, names in sorted(environment.package_binaries.items(), key=lambda each: len(each[1])):
         name = info.name.partition("-")[0]
         if not _uses_torch(info):
             continue
@@ -34,7 +34,7 @@ def check(patient: Patient) -> Iterator[Finding]:
             continue
         tops = {each.partition("/")[0] for each in names} - {".."}
         paths = [path for top in sorted(tops) if (path := info.parent / top).exists()]
-        findings = audit(paths, patient.torch, python=patient.python)
+        findings = audit(paths, environment.torch, python=environment.python)
         if first := next((each for each in findings if each.id in _CAUSES), None):
             message = f"The installed {name}: {first.message}"
             # It stands in the way of that package, and not of a build.

@@ -8,29 +8,29 @@ from pathlib import Path
 
 from torchweld.base.findings import Finding
 from torchweld.causes import finding
-from torchweld.diagnose.doctor.patient import Patient
+from torchweld.diagnose.doctor.environment import Environment
 from torchweld.kit.cuda import architectures, installed_toolkits
 from torchweld.kit.model import Torch
 
 
-def check(patient: Patient) -> Iterator[Finding]:
-    if not patient.is_native:
+def check(environment: Environment) -> Iterator[Finding]:
+    if not environment.is_native:
         return
-    yield from _stale_locks(patient)
-    if patient.platform.is_windows:
-        yield from _prompt(patient)
-    if patient.torch:
-        yield from _flags(patient, patient.torch)
-        yield from _cmake(patient, patient.torch)
-        yield from _jit(patient, patient.torch)
+    yield from _stale_locks(environment)
+    if environment.platform.is_windows:
+        yield from _prompt(environment)
+    if environment.torch:
+        yield from _flags(environment, environment.torch)
+        yield from _cmake(environment, environment.torch)
+        yield from _jit(environment, environment.torch)
 
 
 def _note(cause: str, message: str, fix: str | None = None) -> Finding:
     return finding(cause, message, fix=fix, severity="note")
 
 
-def _stale_locks(patient: Patient) -> Iterator[Finding]:
-    machine = patient.machine
+def _stale_locks(environment: Environment) -> Iterator[Finding]:
+    machine = environment.machine
     if machine.host.is_windows:
         base, name = machine.folder("LOCALAPPDATA"), "torch_extensions/torch_extensions/Cache"
     elif base := machine.folder("XDG_CACHE_HOME"):
@@ -72,8 +72,8 @@ def _open_among(locks: list[Path]) -> set[Path]:
     return held
 
 
-def _prompt(patient: Patient) -> Iterator[Finding]:
-    machine = patient.machine
+def _prompt(environment: Environment) -> Iterator[Finding]:
+    machine = environment.machine
     has_cl, uses_sdk = any(machine.on_path("cl.exe")), machine.variable("DISTUTILS_USE_SDK")
     is_active = has_cl and machine.variable("INCLUDE") and machine.variable("LIB")
     if (has_cl or uses_sdk) and not is_active:
@@ -85,7 +85,7 @@ def _prompt(patient: Patient) -> Iterator[Finding]:
         yield _note("distutils-use-sdk-unset", message, "Run `set DISTUTILS_USE_SDK=1`.")
 
 
-def _flags(patient: Patient, torch: Torch) -> Iterator[Finding]:
+def _flags(environment: Environment, torch: Torch) -> Iterator[Finding]:
     is_windows = torch.platform.is_windows
     faults = [
         (
@@ -104,13 +104,13 @@ def _flags(patient: Patient, torch: Torch) -> Iterator[Finding]:
         faults.append(("cxx11-abi-mismatch", other, "but torch was built with the other ABI"))
     for name in ("CL", "_CL_", "CXXFLAGS") if is_windows else ("CPPFLAGS", "CFLAGS", "CXXFLAGS"):
         for cause, pattern, why in faults:
-            if flag := re.search(rf"\S*{pattern}(?!\S)", patient.machine.variable(name)):
+            if flag := re.search(rf"\S*{pattern}(?!\S)", environment.machine.variable(name)):
                 message, fix = f"{name} has {flag[0]}, {why}.", f"Take {flag[0]} out of {name}."
                 yield finding(cause, message, fix=fix, severity="warning")
 
 
-def _cmake(patient: Patient, torch: Torch) -> Iterator[Finding]:
-    named = patient.machine.folder("Torch_DIR")
+def _cmake(environment: Environment, torch: Torch) -> Iterator[Finding]:
+    named = environment.machine.folder("Torch_DIR")
     if named and not (named / "TorchConfig.cmake").is_file():
         message = f"Torch_DIR is {named}, which has no TorchConfig.cmake."
         yield _note(
@@ -119,9 +119,11 @@ def _cmake(patient: Patient, torch: Torch) -> Iterator[Finding]:
     script = torch.tree / "share/cmake/Caffe2/public/cuda.cmake"
     if torch.cuda and script.is_file() and b"Failed to find nvToolsExt" in script.read_bytes():
         toolkits = [
-            each for each in installed_toolkits(torch.platform, patient.machine) if not each.flaw
+            each
+            for each in installed_toolkits(torch.platform, environment.machine)
+            if not each.flaw
         ]
-        has_it = patient.machine.folder("NVTOOLSEXT_PATH") or any(
+        has_it = environment.machine.folder("NVTOOLSEXT_PATH") or any(
             any(each.value.lib_dir.glob("*nvToolsExt*")) for each in toolkits
         )
         if toolkits and not has_it:
@@ -129,11 +131,11 @@ def _cmake(patient: Patient, torch: Torch) -> Iterator[Finding]:
             yield _note("nvtx-not-found", message)
 
 
-def _jit(patient: Patient, torch: Torch) -> Iterator[Finding]:
-    machine = patient.machine
+def _jit(environment: Environment, torch: Torch) -> Iterator[Finding]:
+    machine = environment.machine
     if not any(machine.on_path("ninja")):
         yield _note("ninja-not-found", "torch's own `load` needs ninja, which is not on PATH.")
-    is_named = patient.request.cuda_architectures or machine.variable(architectures.VARIABLE)
+    is_named = environment.request.cuda_architectures or machine.variable(architectures.VARIABLE)
     if torch.cuda and not is_named and not architectures.gpus(machine):
         yield _note(
             "no-gpu-visible-at-build",

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from torchweld.causes.catalogue import Cause, lookup
+from torchweld.causes.catalogue import lookup
+from torchweld.causes.cause import Cause
 from torchweld.causes.patterns import OWN_BUILD
 from torchweld.causes.signs import DECISIVE, Sign
 from torchweld.diagnose.explain.blame import is_mistake

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from torchweld.causes.catalogue import Cause, catalogue
+from torchweld.causes.catalogue import catalogue
+from torchweld.causes.cause import Cause
 from torchweld.causes.signs import Sign
 from torchweld.diagnose.explain import facts, kinds
 from torchweld.diagnose.explain.kinds import Kind

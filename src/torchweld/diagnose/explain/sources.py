@@ -8,11 +8,11 @@ from pathlib import Path
 
 from torchweld.base.text import read_text
 from torchweld.causes.signs import Rewrite
+from torchweld.cxx import lexer
 
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
 _LARGEST_FILE = 8 << 20
 _LONGEST_LINE = 500
-_COMMENT_OR_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)')
 
 
 def files_under(path: Path) -> list[Path]:
@@ -41,13 +41,6 @@ def _text(path: Path) -> str:
     return ""
 
 
-def _without_comments(text: str) -> str:
-    def blank(match: re.Match[str]) -> str:
-        return match[0] if match[0].startswith('"') else "\n" * match[0].count("\n")
-
-    return _COMMENT_OR_STRING.sub(blank, text)
-
-
 def rewritten(line: str, rewrites: Sequence[Rewrite]) -> str | None:
     old = new = line[:_LONGEST_LINE].strip()
     for rewrite in rewrites:
@@ -60,7 +53,7 @@ def replacements(sources: Sequence[Path], rewrites: Sequence[Rewrite]) -> Iterat
         return
     anything = re.compile("|".join(f"(?:{each.pattern})" for each in rewrites))
     for path in sources:
-        lines = _without_comments(_text(path)).split("\n")
+        lines = lexer.blanked(_text(path)).split("\n")
         for number, line in enumerate(lines, 1):
             # A macro's first argument is often on the line after its name.
             above = lines[number - 2].strip() if number > 1 else ""

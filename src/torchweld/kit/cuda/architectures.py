@@ -8,11 +8,11 @@ from pathlib import Path
 
 from torchweld.base import cache
 from torchweld.base.findings import Finding, UsageError
-from torchweld.base.platform import Platform
 from torchweld.base.text import did_you_mean
 from torchweld.causes import failure, finding
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Torch
+from torchweld.target.platform import Platform
 
 VARIABLE = "TORCH_CUDA_ARCH_LIST"
 

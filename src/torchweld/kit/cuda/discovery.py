@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchweld.base.platform import Platform
 from torchweld.kit.candidates import DOWNLOADED, Candidate, distinct, newest_first
 from torchweld.kit.cuda.toolkit import Toolkit, inspect
 from torchweld.kit.machine import Machine
+from torchweld.target.platform import Platform
 
 _VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR")
 _WRAPPER_SIZE = 4096

@@ -4,13 +4,13 @@ import sysconfig
 from pathlib import Path
 
 from torchweld.base import cache
-from torchweld.base.platform import Platform
 from torchweld.causes import failure
 from torchweld.kit import conda, pypi
 from torchweld.kit.candidates import DOWNLOADED, Candidate
 from torchweld.kit.cuda import discovery
 from torchweld.kit.cuda.toolkit import Toolkit, inspect
 from torchweld.kit.model import numbers
+from torchweld.target.platform import Platform
 
 # For a torch that asks for no particular release.
 DEFAULT_VERSION = "13.0"

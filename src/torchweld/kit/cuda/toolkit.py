@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchweld.base.platform import Platform
-from torchweld.kit import gates
+from torchweld.kit import version_checks
 from torchweld.kit.candidates import Candidate, Flaw
+from torchweld.target.platform import Platform
 
 _HEADERS = ("cuda_runtime_api.h", "crt/host_config.h")
 _COMPILER_WHEELS = ("nvidia_cuda_nvcc", "nvidia_nvvm", "nvidia_cuda_crt")
@@ -25,8 +25,8 @@ class Toolkit:
 
     def host_gate(self, macros: dict[str, int]) -> str | None:
         """The line with which it refuses a host compiler that has these macros, if it does."""
-        known = {**gates.nvcc_macros(self.version), **macros}
-        return gates.refusal(self.include_dir / "crt/host_config.h", known)
+        known = {**version_checks.nvcc_macros(self.version), **macros}
+        return version_checks.refusal(self.include_dir / "crt/host_config.h", known)
 
 
 def inspect(root: Path, platform: Platform, origin: str) -> Candidate[Toolkit] | None:

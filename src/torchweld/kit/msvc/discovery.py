@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from torchweld.kit import gates, llvm
+from torchweld.kit import llvm, version_checks
 from torchweld.kit.candidates import DOWNLOADED, Candidate, Flaw, distinct, newest_first
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Msvc, numbers
@@ -64,7 +64,7 @@ def needing_compiler(candidate: Candidate[Msvc], purpose: str) -> Candidate[Msvc
 
 def stl_gate(msvc: Msvc, macros: dict[str, int]) -> str | None:
     header = msvc.toolset_dir / "include/yvals_core.h"
-    return gates.refusal(header, {**gates.msvc_macros(msvc.version), **macros})
+    return version_checks.refusal(header, {**version_checks.msvc_macros(msvc.version), **macros})
 
 
 def _programs(machine: Machine) -> list[Path]:
@@ -142,7 +142,7 @@ def _flaw(msvc: Msvc, cxx_standard: int, uses_clang: bool) -> Flaw | None:
         return Flaw("compiler-too-old", f"is too old for the C++{cxx_standard} of torch's headers")
     if not msvc.sdk_version:
         return Flaw("msvc-not-installed", "has no complete Windows SDK to go with it")
-    if uses_clang and (line := stl_gate(msvc, gates.clang_macros(llvm.CLANG_VERSION))):
+    if uses_clang and (line := stl_gate(msvc, version_checks.clang_macros(llvm.CLANG_VERSION))):
         reason = f"refuses the bundled clang {llvm.CLANG_VERSION}: {line}"
         return Flaw("msvc-too-new-for-clang", reason, "Add --compiler msvc, or upgrade torchweld.")
     return None

@@ -7,7 +7,7 @@ from pathlib import Path
 from torchweld.base import cache, progress
 from torchweld.base.text import without_secrets
 from torchweld.causes import failure
-from torchweld.kit import gates
+from torchweld.kit import version_checks
 from torchweld.kit.cuda.toolkit import Toolkit
 from torchweld.kit.machine import Machine
 from torchweld.kit.msvc import licence, manifest, transfer, unpack
@@ -27,7 +27,7 @@ def install(machine: Machine, *, with_compiler: bool, toolkit: Toolkit | None = 
     scheme = address.partition(":")[0]
 
     def suits(version: str) -> bool:
-        return not (toolkit and toolkit.host_gate(gates.msvc_macros(version)))
+        return not (toolkit and toolkit.host_gate(version_checks.msvc_macros(version)))
 
     try:
         with progress.activity("reading Microsoft's list of packages"):

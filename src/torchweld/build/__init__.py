@@ -1,1 +1,0 @@
-"""From a project and a kit to binaries: planning, compiling, linking and their caches."""

@@ -1,0 +1,1 @@
+"""Precompiled headers."""

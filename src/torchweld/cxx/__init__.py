@@ -1,0 +1,1 @@
+"""Facts from C++ text, for the callers that must not wait for a compiler."""

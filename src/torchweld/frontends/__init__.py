@@ -1,0 +1,1 @@
+"""Readers of pyproject.toml, setup.py and CMake projects."""

@@ -1,0 +1,1 @@
+"""From objects to binaries that start: link actions and their repairs."""

@@ -1,0 +1,1 @@
+"""The systems, processors and GPU vendors that binaries are built for."""

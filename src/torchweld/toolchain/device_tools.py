@@ -1,0 +1,62 @@
+"""Run cicc and ptxas on files that are handed to them, on any machine that has the toolkit."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from torchweld.base import cache, process
+from torchweld.base.process import Completed
+
+# cicc also writes these, which no later step reads.
+_UNUSED = ("cudafe1.c", "cudafe1.gpu")
+
+
+class DeviceCommand(NamedTuple):
+    """It names its files without a folder, and reads no others."""
+
+    program: str
+    arguments: tuple[str, ...]
+    # By file name.
+    inputs: Mapping[str, bytes]
+
+
+class Outcome(NamedTuple):
+    done: Completed
+    outputs: dict[str, bytes]
+
+
+def program(nvcc: Path, name: str) -> Path:
+    """One of the toolkit's, which nvcc finds from where it lies."""
+    tops = (nvcc.parent.parent, nvcc.resolve().parent.parent)
+    paths = [top / folder / (name + nvcc.suffix) for top in tops for folder in ("bin", "nvvm/bin")]
+    return next(filter(Path.is_file, paths), paths[0])
+
+
+def identity(nvcc: Path) -> str:
+    """Equal for two toolkits only if they make the same code."""
+    cicc = program(nvcc, "cicc").resolve()
+    libraries = (
+        *cicc.parent.parent.glob("libdevice/*.bc"),
+        *cicc.parent.parent.glob("*/**/*nvvm*.*"),
+    )
+    compiled = {each.resolve() for each in libraries if each.suffix not in (".h", ".lib")}
+    return cache.key(sorted(map(cache.file_digest, {cicc, program(nvcc, "ptxas"), *compiled})))
+
+
+def run(
+    command: DeviceCommand,
+    nvcc: Path,
+    start: Callable[[process.Command, Path], Completed] = lambda words, cwd: process.run(
+        words, cwd=cwd
+    ),
+) -> Outcome:
+    with cache.scratch() as folder:
+        for name, content in command.inputs.items():
+            (folder / name).write_bytes(content)
+        done = start([program(nvcc, command.program), *command.arguments], folder)
+        made = (
+            e
+            for e in folder.iterdir()
+            if e.name not in command.inputs and not e.name.endswith(_UNUSED)
+        )
+        return Outcome(done, {each.name: each.read_bytes() for each in made if done.ok})
