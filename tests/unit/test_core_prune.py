@@ -13,6 +13,7 @@ from torchweld.compile.prune.per_file import View
 from torchweld.compile.prune.pruned_tree import PrunedTree
 from torchweld.cxx import lexer
 from torchweld.cxx.mentions import Unbalanced, declarations, is_pasted_from, mentions
+from torchweld.engine.result import Result
 
 API = "torch/csrc/api/include/torch"
 NAMES = st.from_regex(r"[a-z]{1,4}_[a-z0-9]{0,3}", fullmatch=True)
@@ -166,5 +167,5 @@ def test_what_arguments_can_find_is_needed_by_its_bare_name(tmp_path):
 def test_only_an_error_that_the_cut_may_have_caused_is_retried(tmp_path, output, is_retried):
     found = drawn(tmp_path, {"nn.h": "namespace torch::nn { struct Module {}; }"})
     ctx = SimpleNamespace(kit=SimpleNamespace(torch=SimpleNamespace(include_dir=tmp_path)))
-    view = View(None, PrunedTree(found, None, 1, ctx), frozenset(), frozenset(), ctx)
+    view = View(None, PrunedTree(Result(data=found), 1, ctx), frozenset(), frozenset(), ctx)
     assert view.may_explain(output, is_proven=False) == is_retried

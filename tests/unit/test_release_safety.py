@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import click
@@ -27,6 +28,7 @@ from torchweld.package import built_for, bundle, gather
 from torchweld.package.index import write_index
 from torchweld.project import python_files, source_files
 from torchweld.project.settings import read_pyproject, read_settings
+from torchweld.target.platform import Platform
 
 PYTHON = SimpleNamespace(version="3.11", abi_tag="cp311", import_path=())
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="it needs git")
