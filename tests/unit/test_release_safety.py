@@ -57,7 +57,8 @@ def test_a_replaced_original_is_bundled_again(tmp_path, monkeypatch):
     monkeypatch.setattr(gather, "gather", lambda order: runs.append(order) or made)
     torch = SimpleNamespace(lib_dir=tmp_path, include_dir=tmp_path / "include")
     gcc = Gcc(Path("g++"), Path("gcc"), "12", Path("lib"))
-    kit = Kit(Platform.LINUX, torch, PYTHON, gcc=gcc)
+    python = SimpleNamespace(include_dir=tmp_path / "python", import_path=())
+    kit = Kit(Platform.LINUX, torch, python, gcc=gcc)
     order = bundle.Order({}, kit)
     assert bundle.bundle(order, BuildContext(kit, tmp_path)) == bundle.bundle(
         order, BuildContext(kit, tmp_path)

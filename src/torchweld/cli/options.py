@@ -64,7 +64,9 @@ prefix_option = click.option(
 
 
 def route_options(function: F) -> F:
-    """--plain, --no-repair and --no-kernels, which `kit_request` collects too."""
+    """--plain, --no-repair, --no-kernels and --cluster, which `kit_request` collects too."""
+    text = "A Dask scheduler whose workers compile kernels. Or set TORCHWELD_CLUSTER."
+    function = click.option("--cluster", metavar="ADDRESS", help=text)(function)
     for name, text in (
         ("no-kernels", "With a CUDA torch, leave the .cu files out."),
         ("no-repair", "Compile the sources exactly as they are."),

@@ -1,19 +1,23 @@
 """What the actions of one build share."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from torchweld.base import cache
+from torchweld.base import cache, progress
 from torchweld.base.findings import Finding
 from torchweld.engine.inputs import Inputs
 from torchweld.engine.result import Result
 from torchweld.engine.scheduler import Scheduler
 from torchweld.kit import llvm
 from torchweld.kit.model import Kit
+
+if TYPE_CHECKING:
+    from torchweld.engine.cluster.client import Cluster
 
 T = TypeVar("T")
 
@@ -30,6 +34,14 @@ class BuildContext:
             "cache": cache.root(),
         }
         self.inputs = Inputs(roots | kit.host_compiler.roots)
+        self.cluster: Cluster | None = None
+        # Only Linux programs run on its workers.
+        if (address := kit.cluster or os.environ.get("TORCHWELD_CLUSTER")) and kit.cuda and kit.gcc:
+            from torchweld.engine.cluster.client import connect
+
+            self.cluster = None if kit.is_plain else connect(address)
+        elif address and kit.cuda:
+            progress.say("the cluster is not used, since it cannot compile kernels for Windows")
         self.findings: list[Finding] = []
         # What tools printed about files that did compile or link.
         self.warnings: list[str] = []

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from torchweld.base import process, progress
 from torchweld.base.process import Completed
@@ -24,6 +24,15 @@ _ALL_MEMORY = 1 << 62
 
 class Stopped(Exception):
     """Another task has failed."""
+
+
+class Elsewhere(NamedTuple):
+    """How a tool can run on other machines."""
+
+    # How many like it they have room for.
+    slots: Callable[[], int]
+    # None unless it succeeded.
+    run: Callable[[], Completed | None]
 
 
 @dataclass(eq=False)
@@ -61,27 +70,46 @@ class Scheduler:
 
     @contextmanager
     def slot(
-        self, activity: str | None, memory: int = GIB // 2, *, is_urgent: bool = False
-    ) -> Iterator[None]:
-        """A core and `memory` bytes for the block. Urgent work is what other tasks wait for."""
+        self,
+        activity: str | None,
+        memory: int = GIB // 2,
+        *,
+        is_urgent: bool = False,
+        remote_slots: Callable[[], int] | None = None,
+    ) -> Iterator[bool]:
+        """A core and `memory` bytes for the block, and whether they are on the cluster.
+
+        Urgent work is what other tasks wait for.
+        """
         task = current[1] if (current := _current.get()) else Task(list)
-        with self._budget.taken(memory, float("-inf") if is_urgent else -task.expected_seconds):
+        rank = float("-inf") if is_urgent else -task.expected_seconds
+        with self._budget.taken(memory, rank, remote_slots) as is_remote:
             self.check()
             started = time.monotonic()
             with progress.activity(activity) if activity else nullcontext():
-                yield
+                yield is_remote
             task.seconds += 0 if is_urgent else time.monotonic() - started
         self.check()
 
     def execute(
-        self, activity: str | None, memory: int, tool: Callable[[], Completed]
+        self,
+        activity: str | None,
+        memory: int,
+        tool: Callable[[], Completed],
+        elsewhere: Elsewhere | None = None,
     ) -> Completed:
-        """Run a tool in a slot. If the system kills it for its memory, it runs again, alone."""
-        for wanted in (memory, _ALL_MEMORY):
-            with self.slot(activity, wanted):
-                done = tool()
-            if not done.was_killed:
-                break
+        """Run a tool in a slot. If the system kills it for its memory, it runs again, alone.
+
+        What fails `elsewhere`, for whatever reason, runs again here.
+        """
+        slots = elsewhere.slots if elsewhere else None
+        with self.slot(activity, memory, remote_slots=slots) as is_remote:
+            done = elsewhere.run() if elsewhere and is_remote else tool()
+        if done is None:
+            return self.execute(activity, memory, tool)
+        if done.was_killed:
+            with self.slot(activity, _ALL_MEMORY):
+                return tool()
         return done
 
     def run(

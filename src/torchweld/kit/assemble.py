@@ -56,5 +56,6 @@ def assemble(
         gcc=chosen.gcc,
         cuda=chosen.cuda,
         is_plain=request.plain,
+        cluster=request.cluster,
     )
     return kit, [*torches.support_findings(torch), *chosen.findings]

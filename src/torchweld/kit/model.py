@@ -225,6 +225,8 @@ class Kit:
     cuda: Cuda | None = None
     # No shortcut is taken: whole headers, the platform's own tools, and nothing reused.
     is_plain: bool = False
+    # The address of a Dask scheduler for device passes.
+    cluster: str | None = None
 
     @property
     def host_compiler(self) -> Msvc | Gcc:
@@ -252,3 +254,4 @@ class KitRequest:
     is_for_this_machine: bool = False
     no_kernels: bool = False
     no_repair: bool = False
+    cluster: str | None = None

@@ -38,6 +38,10 @@ class Clang(GnuStyle):
             f"--target={self.kit.platform.triple}",
         ]
 
+    def _level(self, job: Compile) -> str:
+        # They give the same results, and a precompiled header serves only one.
+        return "3" if job.optimisation == "2" else job.optimisation
+
     def _use(self, precompiled: Precompiled) -> list[str]:
         return ["-include-pch", str(precompiled.compiled)]
 

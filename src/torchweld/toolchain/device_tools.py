@@ -11,6 +11,13 @@ from torchweld.base.process import Completed
 _UNUSED = ("cudafe1.c", "cudafe1.gpu")
 
 
+class Toolkit(NamedTuple):
+    # As nvcc prints it: "13.0.88".
+    release: str
+    # Of its programs' content.
+    identity: str
+
+
 class DeviceCommand(NamedTuple):
     """It names its files without a folder, and reads no others."""
 
@@ -35,20 +42,19 @@ def program(nvcc: Path, name: str) -> Path:
 def identity(nvcc: Path) -> str:
     """Equal for two toolkits only if they make the same code."""
     cicc = program(nvcc, "cicc").resolve()
+    nvvm = cicc.parent.parent
     libraries = (
-        *cicc.parent.parent.glob("libdevice/*.bc"),
-        *cicc.parent.parent.glob("*/**/*nvvm*.*"),
+        *nvvm.glob("libdevice/*.bc"),
+        *nvvm.glob("lib64/*.so*"),
+        *nvvm.glob("bin/**/*.dll"),
     )
-    compiled = {each.resolve() for each in libraries if each.suffix not in (".h", ".lib")}
-    return cache.key(sorted(map(cache.file_digest, {cicc, program(nvcc, "ptxas"), *compiled})))
+    return cache.key(sorted({*map(cache.file_digest, (cicc, program(nvcc, "ptxas"), *libraries))}))
 
 
 def run(
     command: DeviceCommand,
     nvcc: Path,
-    start: Callable[[process.Command, Path], Completed] = lambda words, cwd: process.run(
-        words, cwd=cwd
-    ),
+    start: Callable[[process.Command, Path], Completed],
 ) -> Outcome:
     with cache.scratch() as folder:
         for name, content in command.inputs.items():

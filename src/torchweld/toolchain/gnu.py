@@ -38,10 +38,13 @@ class GnuStyle(PrecompilingCompiler):
     @abstractmethod
     def _use(self, precompiled: Precompiled) -> list[str]: ...
 
+    def _level(self, job: Compile) -> str:
+        return job.optimisation
+
     def _options(self, job: Compile) -> list[str]:
         return [
             *self._driver(job),
-            f"-O{job.optimisation}",
+            f"-O{self._level(job)}",
             # As Python builds extensions, and as MSVC behaves.
             "-fwrapv",
             *([f"-std={job.standard}"] if job.standard else []),

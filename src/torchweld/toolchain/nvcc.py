@@ -53,6 +53,14 @@ class Nvcc(Compiler):
         return [self.cuda.version, cache.stamp(self.cuda.nvcc), host]
 
     @property
+    def release(self) -> str:
+        """With its third number: "13.0.88"."""
+        printed = re.search(
+            r"\bV([\d.]+)", Machine.current().ask([self.cuda.nvcc, "--version"], ())
+        )
+        return printed[1] if printed else self.cuda.version
+
+    @property
     def builtin_dirs(self) -> tuple[Path, ...]:
         return self.kit.host_compiler.include_dirs
 

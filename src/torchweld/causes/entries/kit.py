@@ -24,6 +24,16 @@ CAUSES = [
         "If a ._pth file lies beside it, give that a line that says `import site`.",
     ),
     Cause(
+        "cluster-unreachable",
+        "The Dask scheduler that --cluster or TORCHWELD_CLUSTER names cannot be reached.",
+        "Check that `dask scheduler` runs at that address, or build without the cluster.",
+    ),
+    Cause(
+        "cluster-not-private",
+        "A connection to a Dask scheduler would carry source code in the clear.",
+        "Use a tls:// address, or reach the scheduler at 127.0.0.1 through an SSH tunnel.",
+    ),
+    Cause(
         "launcher-not-found",
         "A variable names a compiler cache or launcher that is not installed.",
         "Install the launcher, or unset the variable.",

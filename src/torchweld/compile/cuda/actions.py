@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchweld.base import cache, process
+from torchweld.base import cache, process, progress
 from torchweld.base.process import Completed
 from torchweld.compile.compilation import inputs_of
 from torchweld.compile.prune.per_file import View
@@ -16,8 +16,9 @@ from torchweld.engine.action import Action
 from torchweld.engine.context import BuildContext
 from torchweld.engine.resources import GIB
 from torchweld.engine.result import Result, succeeded
+from torchweld.engine.scheduler import Elsewhere
 from torchweld.toolchain import device_tools
-from torchweld.toolchain.device_tools import DeviceCommand
+from torchweld.toolchain.device_tools import DeviceCommand, Outcome, Toolkit
 from torchweld.toolchain.model import Compile
 from torchweld.toolchain.nvcc import Nvcc
 
@@ -94,23 +95,41 @@ class DeviceTool(Action):
     is_portable = True
 
     def key(self, ctx: BuildContext) -> object:
-        toolkit = ctx.once("device tools", lambda: device_tools.identity(self.nvcc.cuda.nvcc))
         contents = {name: path.name for name, path in self.inputs.items()}
-        return toolkit, self.program, self.arguments, contents
+        return self._toolkit(ctx), self.program, self.arguments, contents
 
     def run(self, ctx: BuildContext) -> Result:
-        outputs: dict[str, bytes] = {}
+        outputs, memory, cluster = dict[str, bytes](), self._memory(), ctx.cluster
+
+        def command() -> DeviceCommand:
+            inputs = {name: path.read_bytes() for name, path in self.inputs.items()}
+            return DeviceCommand(self.program, self.arguments, inputs)
+
+        def kept(outcome: Outcome) -> Completed:
+            outputs.update(outcome.outputs)
+            return outcome.done
 
         def here() -> Completed:
-            inputs = {name: path.read_bytes() for name, path in self.inputs.items()}
-            command = DeviceCommand(self.program, self.arguments, inputs)
-            done, made = device_tools.run(command, self.nvcc.cuda.nvcc, self.nvcc.run_step)
-            outputs.update(made)
-            return done
+            return kept(device_tools.run(command(), self.nvcc.cuda.nvcc, self.nvcc.run_step))
 
-        done = succeeded(ctx.scheduler.execute(self.activity, self._memory(), here), self.program)
+        def there() -> Completed | None:
+            assert cluster is not None
+            toolkit = Toolkit(self.nvcc.release, self._toolkit(ctx))
+            outcome = cluster.run(toolkit, command(), memory, ctx.scheduler.check)
+            progress.listener.ran(
+                ["#", self.program, "ran" if outcome else "failed", "on the cluster"]
+            )
+            return kept(outcome) if outcome else None
+
+        elsewhere = Elsewhere(lambda: cluster.slots(memory), there) if cluster else None
+        done = succeeded(
+            ctx.scheduler.execute(self.activity, memory, here, elsewhere), self.program
+        )
         stored = {name: cache.store(content) for name, content in outputs.items()}
         return Result(stored, warnings=done.output.strip())
+
+    def _toolkit(self, ctx: BuildContext) -> str:
+        return ctx.once("device tools", lambda: device_tools.identity(self.nvcc.cuda.nvcc))
 
     def _memory(self) -> int:
         """No less than any tool of this build has needed so far."""

@@ -113,9 +113,8 @@ def _host_action(passes: Passes, alone: bool) -> _CompileHost:
         if word in _WITH_PATHS:
             next(words)
         elif word.startswith(("-D__", "-DCUDA_API")):
-            name, _, value = (
-                ARCHITECTURE_LIST + "800" if alone and ARCHITECTURE_LIST in word else word
-            ).partition("=")
+            oldest = word.partition(",")[0] if alone and ARCHITECTURE_LIST in word else word
+            name, _, value = oldest.partition("=")
             macros[name[2:]] = value or "1"
         elif word not in ("-E", "-TP") and not word.startswith("-I"):
             written.append(word)

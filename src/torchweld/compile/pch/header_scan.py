@@ -46,7 +46,11 @@ def scan(
             return None
         layers = [chain.Layer(*each) for each in result.data["layers"]]
         words = MacroIndex(result.outputs["names"])
-        return Scan(_with_macros(bare, result.data["macros"]), result.inputs[0], words, layers)
+        # A folder that it reads nothing from, such as CUDA's, does not make another header of it.
+        unused = {ctx.inputs.local(each) for each in result.data["unused"]}
+        folders = tuple(each for each in bare.system_dirs if str(each) not in unused)
+        own = _with_macros(replace(bare, system_dirs=folders), result.data["macros"])
+        return Scan(own, result.inputs[0], words, layers)
 
     def once(bare: Compile) -> Scan | None:
         return ctx.once(("scan", compiler.name, bare, *macros.items()), lambda: take(bare))
@@ -87,8 +91,11 @@ class _ScanHeaders(Action):
                 files, kit_dirs=kit_dirs, search_dirs=job.include_dirs, since_ns=started
             )
             names = cache.store(macro_index.collect(files))
+        cuda = ctx.kit.cuda.include_dirs if ctx.kit.cuda and compiler.name == "clang" else ()
+        unused = () if any(e.startswith(tuple(map(str, cuda))) for e in files) else cuda
         data = {
             "macros": _mentioned(self.macros, MacroIndex(names)),
+            "unused": [ctx.inputs.portable(str(each)) for each in unused],
             "layers": chain.layers_of(self.bare, files, compiler),
         }
         return Result({"names": names}, [record] if record else None, data)

@@ -1,0 +1,1 @@
+"""Run device passes on the workers of a Dask cluster."""
