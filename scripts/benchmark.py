@@ -42,7 +42,7 @@ def main():
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         bench = cases.Bench(Path(folder))
-        for name in arguments.names or [each for each in names if each != "cuda"]:
+        for name in arguments.names or names:
             for what, figure in measure(bench, name, arguments.peer or cases.PEERS):
                 results.setdefault(name, {})[what] = figure
                 print(f"{name:15}{what:40}{figure:9.3f}", flush=True)

@@ -191,20 +191,6 @@ def run_time(bench):
             yield f"{label} µs for {size} elements", min(seconds) * 1e6
 
 
-def cuda(bench):
-    """Needs a CUDA torch in this environment."""
-    from torchweld.kit import assemble
-    from torchweld.kit.model import KitRequest
-
-    kit, _ = assemble.assemble(KitRequest(), *assemble.runtime(KitRequest()), needs_cuda=True)
-    bench.env |= {"CUDA_HOME": str(kit.cuda.root), "TORCH_CUDA_ARCH_LIST": "8.0;9.0"}
-    bench.env["CPATH"] = os.pathsep.join(map(str, kit.cuda.include_dirs[1:]))
-    yield "stock cold", bench.time(STOCK, bench.fresh("cuda"))
-    del bench.env["CPATH"]
-    bench.empty_caches()
-    yield "torchweld cold", bench.time([*TORCHWELD, "build"], bench.fresh("cuda"))
-
-
 PEERS = {
     "torchweld": torchweld,
     "stock": stock,
@@ -217,5 +203,4 @@ OTHERS = {
     "startup": startup,
     "matrix": matrix,
     "run-time": run_time,
-    "cuda": cuda,
 }

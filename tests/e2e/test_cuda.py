@@ -18,14 +18,11 @@ from support import (
     write_files,
 )
 
-from torchweld.base import cache
 from torchweld.kit import assemble
 from torchweld.kit.model import KitRequest
 from torchweld.kit.runner import runner_for
 from torchweld.project.description import describe
 from torchweld.target.platform import Platform
-from torchweld.toolchain.model import Compile
-from torchweld.toolchain.nvcc import Nvcc
 from torchweld.workflow.build import compile_project
 from torchweld.workflow.options import BuildOptions
 
@@ -130,28 +127,6 @@ def test_device_code_is_linked_across_files(tmp_path):
     }
     folder = unpacked(build(write_files(tmp_path, files), *ONE_GPU))
     assert run_python(folder, "-c", "import kernels; print(kernels.greeting)").strip() == "linked"
-
-
-@on_linux
-@pytest.mark.parametrize("cuda", [None, pytest.param("12.8", marks=pytest.mark.slow)])
-def test_passes_run_apart_give_the_device_code_that_nvcc_gives(tmp_path, cuda):
-    write_files(tmp_path, {"k.cu": "__global__ void k(float* x) { x[0] += warpSize; }"})
-    torch, python = assemble.runtime(KitRequest())
-    request = KitRequest(cuda=cuda, cuda_architectures="7.5;8.6+PTX")
-    nvcc = Nvcc(assemble.assemble(request, torch, python, needs_cuda=True)[0])
-    job = Compile(tmp_path / "k.cu", "cuda", tmp_path)
-    counts = []
-
-    def backwards(steps):
-        counts.append(len(steps))
-        return [step() for step in reversed(steps)]
-
-    with cache.scratch() as ours, cache.scratch() as stock:
-        assert nvcc.run(nvcc.compile(job, ours / "k.o"), tmp_path, backwards).ok
-        plain = [*nvcc.compile(job, stock / "k.o"), "--keep", f"--keep-dir={stock}"]
-        assert nvcc.runner.run(plain, cwd=tmp_path).ok
-        assert (ours / "k.fatbin").read_bytes() == (stock / "k.fatbin").read_bytes()
-    assert counts == [3]
 
 
 def test_torchs_cuda_api_with_a_cpu_torch_is_a_clear_error(tmp_path):

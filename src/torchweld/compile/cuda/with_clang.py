@@ -1,6 +1,7 @@
 """The quick route: clang compiles the host's half, and cicc reads only what the file can name."""
 
 import functools
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from torchweld.compile.cuda.passes import ARCHITECTURE_LIST, Passes
 from torchweld.compile.cuda.pruner.writing import MARKER
 from torchweld.compile.pch import exception_fixup
 from torchweld.compile.pch.macro_index import MacroIndex
+from torchweld.cxx import lexer
 from torchweld.engine.action import Action
 from torchweld.engine.context import BuildContext
 from torchweld.engine.resources import GIB
@@ -34,7 +36,12 @@ def compile_file(passes: Passes) -> tuple[Result, str]:
     """The object, and the name of the route. Raises `Mismatch` where nvcc's host pass is needed."""
     view, ctx, steps = passes.view, passes.ctx, passes.steps
     # Where it does not matter, the list is left out, so that another GPU changes no other pass.
-    alone = view is not None and not view.mentions_any(_USES_ARCHITECTURE_LIST)
+    texts_of_own = map(lexer.code_only, encodings.texts_of(passes.job).values())
+    alone = not (
+        view.mentions_any(_USES_ARCHITECTURE_LIST)
+        if view
+        else any(re.search(rf"\b({'|'.join(_USES_ARCHITECTURE_LIST)})\b", e) for e in texts_of_own)
+    )
     action = _host_action(passes, alone)
 
     def texts(*, prunes: bool) -> list[Result]:
