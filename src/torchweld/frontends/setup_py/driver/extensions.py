@@ -1,7 +1,5 @@
 """Record the compile and link commands of setuptools and torch, without running them."""
 
-import importlib.abc
-import importlib.machinery
 import os
 import shlex
 import shutil
@@ -12,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import ninja_file, no_cuda
+from .import_hook import after_import
 from .observer import Observer
 from .placeholders import Placeholders
 
@@ -25,7 +24,7 @@ _VARIABLES = (
 _MORE_SUFFIXES = (".S", ".s", ".c++", ".CPP", ".CC", ".CXX", ".Cpp")
 
 
-class Recorder(importlib.abc.MetaPathFinder):
+class Recorder:
     def __init__(self, observer: Observer, placeholders: Placeholders, order: Any) -> None:
         self.observer, self.placeholders, self.order = observer, placeholders, order
         self.targets: list[dict[str, Any]] = []
@@ -59,7 +58,7 @@ class Recorder(importlib.abc.MetaPathFinder):
         ):
             _wrap(owner, name, wrapper)
         build_ext._build_extensions_parallel = build_ext._build_extensions_serial
-        sys.meta_path.insert(0, self)
+        after_import("torch.utils.cpp_extension", self._change_torch, self.observer.looking_away)
 
     def _replace_pythons_own_settings(self) -> None:
         """They describe the machine that built Python. The reader takes out the -g."""
@@ -71,21 +70,6 @@ class Recorder(importlib.abc.MetaPathFinder):
             settings.update(
                 LDSHARED=" ".join([c, "-shared", *folders]), LDCXXSHARED=f"{cxx} -shared"
             )
-
-    def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
-        """Change torch's builder as soon as setup.py imports it."""
-        if fullname != "torch.utils.cpp_extension":
-            return None
-        spec: Any = importlib.machinery.PathFinder.find_spec(fullname, path)
-        execute = spec.loader.exec_module
-
-        def execute_and_change(module: Any) -> None:
-            with self.observer.looking_away():
-                execute(module)
-            self._change_torch(module)
-
-        spec.loader.exec_module = execute_and_change
-        return spec
 
     def _change_torch(self, module: Any) -> None:
         def while_recording(name: str, stand_in: Callable[..., Any]) -> None:

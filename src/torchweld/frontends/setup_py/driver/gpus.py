@@ -1,11 +1,11 @@
 """Give torch.cuda the answers of a machine with the GPUs that the build is for."""
 
 import contextlib
-import importlib.machinery
-import sys
 import types
 from collections.abc import Sequence
 from typing import Any
+
+from .import_hook import after_import
 
 # Scripts that choose a number of jobs or a kernel by memory need some figure.
 _MEMORY = 24 << 30
@@ -44,21 +44,10 @@ def answers(numbers: Sequence[int]) -> dict[str, Any]:
 
 
 def show_to_real_torch(numbers: Sequence[int]) -> None:
-    """Only once it has started, since its own modules would take them at their word."""
+    """Patch torch.cuda only after `import torch`, whose own code would try to use these GPUs."""
 
-    class Finder:
-        def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
-            spec: Any = fullname == "torch" and importlib.machinery.PathFinder.find_spec(fullname)
-            if not spec:
-                return None
-            execute = spec.loader.exec_module
+    def patch(torch: Any) -> None:
+        if hasattr(torch, "cuda"):
+            vars(torch.cuda).update(answers(numbers))
 
-            def execute_and_change(module: Any) -> None:
-                execute(module)
-                if hasattr(module, "cuda"):
-                    vars(module.cuda).update(answers(numbers))
-
-            spec.loader.exec_module = execute_and_change
-            return spec
-
-    sys.meta_path.insert(0, Finder())
+    after_import("torch", patch)
