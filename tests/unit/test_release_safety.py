@@ -198,7 +198,8 @@ def test_a_failed_install_puts_a_develop_install_back(tmp_path):
         return SimpleNamespace(ok=False, output="")
 
     folders = dict.fromkeys(("platlib", "purelib", "scripts"), site)
-    environment = SimpleNamespace(folders=folders, pip=pip, torch=SimpleNamespace(root=site / "t"))
+    torch = SimpleNamespace(root=site / "t")
+    environment = SimpleNamespace(folders=folders, sites=[site], pip=pip, torch=torch)
     wheel = built_for.read(make_wheel(tmp_path, "my_ops", "1.0"))
     with pytest.raises(TorchweldError), transaction.installed([wheel], environment, tmp_path):
         pass

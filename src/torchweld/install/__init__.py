@@ -47,7 +47,7 @@ class InstallOptions:
 
 
 def install(options: InstallOptions) -> tuple[Result, list[WheelFacts]]:
-    """Also returns what was installed. Nothing is written until every wheel is at hand."""
+    """Also returns the installed wheels. The environment is untouched until all are ready."""
     listed = requirement_files.read([*options.requirement_files])
     locations = [each for each in listed.packages if wanted.is_location(each)]
     required = [wanted.requirement_in(each) for each in listed.packages if each not in locations]
@@ -78,7 +78,7 @@ def install(options: InstallOptions) -> tuple[Result, list[WheelFacts]]:
             return Result(extra={"installed": [], "python": target.python.executable}), []
         artifacts = [_kept(wheel) for wheel in named]
         notes = [*dependencies.broken_by(wheels, target), *fitness.compiling_later(wheels)]
-        # An editable is being worked on: it is rebuilt often, and wanted even when it crashes.
+        # Editables skip the import check: they are rebuilt often, and must stay if they crash.
         finished = [wheel for each, wheel in supplied.items() if not each.editable]
         with transaction.installed(wheels, target, scratch):
             notes += import_check.check(finished, target, scratch) if options.checks_import else []
@@ -112,7 +112,7 @@ def _build_options(options: InstallOptions, target: environment.Environment) -> 
 
 
 def _tell_pip(variables: dict[str, list[str]]) -> None:
-    """A file's own indexes and options reach pip and the catalogue alike through pip's settings."""
+    """Set a requirements file's options as PIP_* variables, which pip and the catalogue read."""
     for name, values in variables.items():
         if name in ("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST"):
             own = pip_settings().get(name.removeprefix("PIP_").lower().replace("_", "-"), "")
@@ -130,7 +130,7 @@ def _check_names(wheels: Sequence[WheelFacts]) -> None:
 
 
 def _kept(wheel: WheelFacts) -> Artifact:
-    """Under a path that outlives the command."""
+    """The wheel as an artifact, copied into the cache if it is in a temporary folder."""
     if not wheel.path.is_relative_to(cache.build_dir("tmp")):
         return Artifact(wheel.path, "wheel")
     content = wheel.path.read_bytes()

@@ -5,6 +5,8 @@ import logging
 import os
 import re
 import ssl
+import tarfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,7 +31,7 @@ from torchweld.package.index.channels import FOLDER_NAME
 
 
 class Catalogue(logging.Handler):
-    """`complaints` says why a page could not be read, which is often that a name is not on it."""
+    """Collects unearth's warnings in `complaints`. Most say that an index lacks a package."""
 
     def __init__(self, python: Python, full_version: str, indexes: Sequence[str]) -> None:
         super().__init__(logging.WARNING)
@@ -60,7 +62,7 @@ class Catalogue(logging.Handler):
             return self._find(requirement, *sources)
 
     def named_releases(self, name: str) -> set[Version]:
-        """All that --index lists under this name, for whichever Python and platform."""
+        """Every version of `name` that --index lists, for any Python and platform."""
         with self._reading_named(name) as (indexes, listings):
             if not (indexes or listings):
                 return set()
@@ -80,7 +82,7 @@ class Catalogue(logging.Handler):
             return self._find(requirement, self._usual, present)
 
     def metadata(self, link: Link) -> bytes | None:
-        """A wheel's METADATA, where the index serves it apart (PEP 658)."""
+        """A wheel's METADATA, if the index serves it as a separate file (PEP 658)."""
         if (address := link.dist_info_link) is None:
             return None
         with self._fetching(address.filename):
@@ -88,7 +90,7 @@ class Catalogue(logging.Handler):
             return answer.content if answer.is_success else None
 
     def wheel(self, link: Link, scratch: Path) -> Path:
-        """The file, with its hash checked. One with a hash is kept for the next time."""
+        """Download a file. If the link has a hash, the file is checked against it and cached."""
         with self._fetching(link.filename):
             if link.is_file or not link.hash_option:
                 return self._download(link, scratch / cache.key(link.url))
@@ -98,9 +100,9 @@ class Catalogue(logging.Handler):
             )
 
     def source(self, link: Link, scratch: Path) -> tuple[Path, str]:
-        """An sdist's or a repository's project folder, and the commit of the latter.
+        """Unpack an sdist or clone a repository. Returns the project's folder and any commit.
 
-        The folder is named by its content, so that a second build finds the first one's work.
+        The folder is named by its content, so that a second build reuses the first one's objects.
         """
         commit, shown = "", without_secrets(link.url.partition("#")[0])
         with self._fetching(shown):
@@ -138,7 +140,7 @@ class Catalogue(logging.Handler):
             target_python=self._target,
         )
         found = finder.find_matches(requirement)
-        # Of one file on several indexes, one copy. Wheels for two torches may share a name, too.
+        # Drop duplicates by name and hash, since wheels for two torches may share a name.
         return list({_identity(each.link): each for each in found}.values())
 
     @functools.cached_property
@@ -170,7 +172,7 @@ class Catalogue(logging.Handler):
 
     @contextmanager
     def _reading_named(self, name: str) -> Iterator[tuple[list[str], list[str]]]:
-        """Only a 404 shows that --index lacks a name, which may then be taken from elsewhere."""
+        """Fail on any error but 404, so that an outage cannot send the search to another index."""
         with self._fetching(f"{name} from --index"):
             sources, earlier = self._named_sources, len(self.complaints)
             yield sources
@@ -184,9 +186,6 @@ class Catalogue(logging.Handler):
 
     @contextmanager
     def _fetching(self, what: str) -> Iterator[None]:
-        import tarfile
-        import zipfile
-
         try:
             yield
         except (
@@ -200,7 +199,7 @@ class Catalogue(logging.Handler):
 
 
 def _forget_credentials(checkout: Path) -> None:
-    """Git writes the address down as it was given, and again for each submodule."""
+    """Git stores the URL, with any password, in the config of the clone and of each submodule."""
     for config in filter(Path.is_file, (checkout / ".git").rglob("config")):
         cache.write(config, without_secrets(config.read_text("utf-8", "surrogateescape")))
 

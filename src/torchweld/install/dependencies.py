@@ -1,4 +1,4 @@
-"""Gather, as wheels, all that some packages need and the environment lacks. Torch stays."""
+"""Collect wheels for the dependencies that the environment lacks, without replacing torch."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from torchweld.base.findings import Finding
 from torchweld.base.text import without_secrets
 from torchweld.causes import failure, finding
 from torchweld.install import fitness
-from torchweld.install.environment import Environment
+from torchweld.install.environment import Environment, last_lines
 from torchweld.install.supplier import Supplier
 from torchweld.install.wanted import Wanted, of_requirement
 from torchweld.package import built_for
@@ -33,7 +33,7 @@ class Chosen:
 def divided(
     required: Sequence[Requirement], constraints: Sequence[Requirement], supplier: Supplier
 ) -> tuple[list[Wanted], list[Requirement]]:
-    """Of the lines of a requirements file that are not met: those built here, and pip's."""
+    """Split a file's unmet requirements into those that torchweld supplies and those for pip."""
     environment, ours, for_pip = supplier.environment, [], []
     for each in filter(environment.applies, required):
         if each.name.lower() == "torch":
@@ -82,7 +82,7 @@ def complete(
 
 
 def broken_by(wheels: Sequence[WheelFacts], environment: Environment) -> Iterator[Finding]:
-    """Requirements of the packages that stay, which are met now and will not be."""
+    """Warn of each installed package whose requirements these wheels would break."""
     versions = {wheel.name: wheel.version for wheel in wheels}
     if not any(map(environment.installed, versions)):
         return
@@ -112,16 +112,15 @@ def _resolve(chosen: list[Chosen], options: list[str], supplier: Supplier) -> li
         f"{each.wheel.name}[{','.join(each.extras)}] @ {each.wheel.path.as_uri()}"
         for each in chosen
     ]
-    # Named, so that neither torch nor the releases of CUDA libraries that it pins can change.
+    # Pin torch, so that pip changes neither it nor the CUDA libraries that it pins.
     given += [f"torch=={torch.version}"] if torch else []
     done = environment.pip("install", "--dry-run", "--report", report, *given, *options)
     if not done.ok:
-        evidence = without_secrets(done.output).strip().splitlines()[-12:]
         cause = (
             "dependency-conflict" if "ResolutionImpossible" in done.output else "download-failed"
         )
         message = f"The dependencies cannot be met beside torch {environment.torch.version}."
-        raise failure(cause, message, evidence=evidence)
+        raise failure(cause, message, evidence=last_lines(done))
     items = json.loads(report.read_bytes())["install"]
     planned = {canonicalize_name(item["metadata"]["name"]): item for item in items}
     if "torch" in planned:
@@ -147,8 +146,8 @@ def _fetch(requirements: list[str], supplier: Supplier) -> list[WheelFacts]:
     with progress.activity(f"fetching {', '.join(map(without_secrets, requirements))}"):
         done = supplier.environment.pip("wheel", "--no-deps", "-w", folder, *requirements)
     if not done.ok:
-        evidence = without_secrets(done.output).strip().splitlines()[-12:]
-        raise failure("download-failed", "A dependency could not be fetched.", evidence=evidence)
+        message = "A dependency could not be fetched."
+        raise failure("download-failed", message, evidence=last_lines(done))
     return [built_for.read(path) for path in sorted(folder.glob("*.whl"))]
 
 

@@ -12,14 +12,15 @@ from packaging.requirements import Requirement
 
 from torchweld.base import process
 from torchweld.base.findings import UsageError
-from torchweld.base.text import is_true
+from torchweld.base.text import is_true, without_secrets
 from torchweld.causes import failure, finding
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.kit.model import Python, Torch
+from torchweld.kit.pypi import pip_settings
 from torchweld.target.platform import Platform
 
-# Like pip, it turns to the user's own folder when a Python's is read-only.
+# Prints the install folders. Like pip, it uses the user's site if Python's own is read-only.
 _DESCRIBE = """
 import json, os, site, sys, sysconfig
 paths, is_virtual = sysconfig.get_paths(), sys.prefix != sys.base_prefix
@@ -40,12 +41,16 @@ class Environment:
     folders: Mapping[str, Path]
     full_version: str
 
+    @property
+    def sites(self) -> list[Path]:
+        return [self.folders["platlib"], self.folders["purelib"]]
+
     def installed(self, name: str) -> Distribution | None:
         places = [*map(str, self.python.import_path)]
         return next(iter(distributions(name=name, path=places)), None)
 
     def unmet(self, requires: Iterable[Requirement], extras: Iterable[str]) -> list[Requirement]:
-        """Those that apply here and that may need something to be installed. Never torch."""
+        """The requirements, other than torch, that apply here and may need an install."""
         return [
             each
             for each in requires
@@ -94,7 +99,7 @@ def find(wanted: str | None) -> Environment:
         message = f"{python.executable} does not run as Python."
         raise failure("python-not-found", message, evidence=[done.errors])
     paths, full_version, is_managed = json.loads(done.raw.splitlines()[-1])
-    if is_managed and not _may_change_system():
+    if is_managed and not is_true(pip_settings().get("break-system-packages", "")):
         raise failure(
             "install-failed",
             f"{python.executable} is managed by the system, which forbids installing into it.",
@@ -106,7 +111,6 @@ def find(wanted: str | None) -> Environment:
     return Environment(python, torch, folders, full_version)
 
 
-def _may_change_system() -> bool:
-    from torchweld.kit.pypi import pip_settings
-
-    return is_true(pip_settings().get("break-system-packages", ""))
+def last_lines(done: process.Completed) -> list[str]:
+    """The end of pip's output, as evidence for a finding."""
+    return without_secrets(done.output).strip().splitlines()[-12:]

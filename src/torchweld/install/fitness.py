@@ -19,7 +19,7 @@ def release_of(package: Package) -> Version:
 
 
 def by_label(built_for: BuiltFor, name: str, torch: Torch) -> Finding | None:
-    """An objection that needs no download."""
+    """An error if the wheel's version or metadata names another torch. It needs no download."""
     if built_for.suits(torch.version, torch.flavour):
         return None
     release = f" {built_for.release}" if built_for.release else str(built_for.allowed)
@@ -30,7 +30,7 @@ def by_label(built_for: BuiltFor, name: str, torch: Torch) -> Finding | None:
 
 
 def objection(wheel: WheelFacts, environment: Environment) -> Finding | None:
-    """An error if it would not load. A warning if it would, but nothing shows that it is right."""
+    """An error if it would not load. A warning if it would, but does not name its torch."""
     python, name = environment.python, wheel.path.name
     try:
         *_, tags = parse_wheel_filename(name)
@@ -58,7 +58,7 @@ def objection(wheel: WheelFacts, environment: Environment) -> Finding | None:
 
 
 def compiling_later(wheels: Iterable[WheelFacts]) -> Iterator[Finding]:
-    """Wheels with kernels' sources and no binary, which torch compiles when they are first used."""
+    """A note for each wheel with .cu files and no binary, which compiles them on first use."""
     for wheel in wheels:
         has_kernels = any(each.endswith(".cu") for each in wheel.members)
         uses_torch = any(each.name.lower() == "torch" for each in wheel.requires)

@@ -32,7 +32,7 @@ def check(wheels: Sequence[WheelFacts], environment: Environment, folder: Path) 
     what = ", ".join(names)
     with progress.activity(f"importing {what}"):
         command = [str(environment.python.executable), "-c", _IMPORT, *names]
-        # What an import leaves behind is in no record, so it could not be taken back.
+        # Bytecode files are in no RECORD, so a rollback would leave them behind.
         variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
         done = process.run(command, cwd=folder, env=variables, timeout=_TIME_LIMIT)
     if done.ok:
@@ -67,7 +67,7 @@ def check(wheels: Sequence[WheelFacts], environment: Environment, folder: Path) 
 
 
 def modules_of(wheel: WheelFacts) -> set[str]:
-    """Those at the top that hold a binary, and the one named like a package that has any."""
+    """What to import: the module named like the wheel, or else each top-level one with a binary."""
 
     def top(member: str) -> str:
         return re.split(r"[./]", member)[0]

@@ -34,7 +34,7 @@ class Supplier(Protocol):
 
 
 def wheel_of(supplier: Supplier, folder: Path, output: Path) -> WheelFacts | None:
-    """The one for the project in `folder`, if there is one and it suits this torch."""
+    """The prebuilt wheel that the setup.py in `folder` would fetch, if it suits this torch."""
     description, request = describe(folder), supplier.options.request
     if description.kind != "setup.py" or ".whl" not in read_text(folder / "setup.py"):
         return None

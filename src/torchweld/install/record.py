@@ -32,10 +32,9 @@ def written(options: BuildOptions, architectures: str | None) -> bytes:
 
 
 def broken(environment: Environment, how: BuildOptions) -> Iterator[tuple[Wanted, BuildOptions]]:
-    """Each package that is for another torch, with its options where `how` leaves them open."""
+    """Each package built for another torch, with its recorded options unless `how` sets them."""
     torch = environment.torch
-    sites = [environment.folders[name] for name in ("platlib", "purelib")]
-    for each, _ in built_for.outdated(sites, torch.version, torch.flavour):
+    for each, _ in built_for.outdated(environment.sites, torch.version, torch.flavour):
         yield _source_of(each), _options_of(each, how)
 
 

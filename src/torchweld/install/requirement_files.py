@@ -31,7 +31,7 @@ class Listed:
     # Requirements, paths and URLs, as on a command line.
     packages: list[str] = field(default_factory=list)
     editables: list[str] = field(default_factory=list)
-    # Requirements that only bound what is installed for another reason.
+    # From -c files: they limit versions, but install nothing.
     constraints: list[str] = field(default_factory=list)
     no_binary: list[str] = field(default_factory=list)
     variables: dict[str, list[str]] = field(default_factory=dict)
@@ -56,7 +56,7 @@ def read(paths: list[Path]) -> Listed:
             elif option in ("-c", "--constraint"):
                 waiting.append((path.parent / value, listed.constraints))
             elif option in ("-e", "--editable"):
-                # A repository has no folder of the user's to point at.
+                # A URL has no local folder to edit, so it is installed normally.
                 (listed.packages if "://" in value else listed.editables).append(value)
             elif option == "--no-binary":
                 listed.no_binary += value.split(",")
@@ -71,7 +71,7 @@ def read(paths: list[Path]) -> Listed:
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Each with its place, without comments, and with variables filled in."""
+    """Each logical line with its FILE:LINE, without comments and with ${NAME} expanded."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         message = f"{path} is no requirements file of at most 1 MiB."
         raise UsageError(finding("bad-usage", message, fix="Correct the path after -r."))

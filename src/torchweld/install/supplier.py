@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -23,6 +22,7 @@ from torchweld.causes import failure, finding
 from torchweld.diagnose.explain import explain_text
 from torchweld.engine import scheduler
 from torchweld.install import fitness, published, record
+from torchweld.install.catalogue import Catalogue
 from torchweld.install.environment import Environment
 from torchweld.install.fitness import release_of
 from torchweld.install.wanted import Wanted
@@ -32,9 +32,6 @@ from torchweld.package.built_for import BuiltFor, WheelFacts
 from torchweld.project.description import describe
 from torchweld.workflow import local_wheel
 from torchweld.workflow.options import BuildOptions
-
-if TYPE_CHECKING:
-    from torchweld.install.catalogue import Catalogue
 
 # How far back to look for a release that has a wheel for this torch.
 _RELEASES_SEARCHED = 25
@@ -58,13 +55,11 @@ class Supplier:
         self.findings: list[Finding] = []
 
     @functools.cached_property
-    def catalogue(self) -> "Catalogue":
-        from torchweld.install.catalogue import Catalogue
-
+    def catalogue(self) -> Catalogue:
         return Catalogue(self.environment.python, self.environment.full_version, self.indexes)
 
     def supply_all(self, orders: Mapping[Wanted, BuildOptions]) -> list[WheelFacts]:
-        """Each with its own options, and side by side, on one budget of jobs."""
+        """A wheel for each, with its own options. They build in parallel, sharing the jobs."""
 
         def supply(wanted: Wanted) -> WheelFacts:
             own = copy.copy(self)
@@ -73,7 +68,7 @@ class Supplier:
 
         if len(orders) < 2:
             return [*map(supply, orders)]
-        # Made here, so that the copies share it.
+        # Create the catalogue before copying, so that the copies share it.
         assert self.catalogue
         return scheduler.side_by_side(
             [functools.partial(supply, each) for each in orders], _AT_ONCE
@@ -102,7 +97,7 @@ class Supplier:
         return self._build(folder, without_secrets(link.url), origin)
 
     def must_supply(self, dependency: Requirement) -> bool:
-        """Whether pip would get it wrong: it cannot see --index, nor torch from inside a build."""
+        """Whether torchweld must supply it: pip ignores --index, and hides torch from builds."""
         if dependency.url:
             link = Link(dependency.url)
         else:
@@ -123,13 +118,13 @@ class Supplier:
         wheel = self._first_fit(self.catalogue.named(requirement), rejected)
         releases: set[Version] = set()
         if wheel is None:
-            # A namesake elsewhere may be a stranger's, so no other release is taken from there.
+            # Against dependency confusion, take only versions that --index lists, if it has any.
             releases = self.catalogue.named_releases(requirement.name)
             offered = self.catalogue.usual(requirement)
             wheel = self._first_fit(
                 (each for each in offered if not releases or release_of(each) in releases), rejected
             )
-        # That a wheel is for another torch says less than why one for this torch will not do.
+        # "Built for another torch" is the least informative reason, so it goes last.
         objections = sorted(rejected, key=lambda each: each[0].id == "built-for-other-torch")
         reasons = [*dict.fromkeys(each.message for each, _ in objections)][:_REASONS_SHOWN]
         if wheel and reasons:
@@ -161,9 +156,9 @@ class Supplier:
     def _first_fit(
         self, offered: Iterable[Package], rejected: list[tuple[Finding, WheelFacts | None]]
     ) -> WheelFacts | None:
-        """Of the newest release, a wheel or else the source; of older ones, a wheel for this torch.
+        """A wheel or else the sdist of the newest release, or an older wheel that names this torch.
 
-        `rejected` gets each objection, with the wheel if it is only a doubt.
+        `rejected` gets each objection, with the wheel if the objection is only a warning.
         """
         torch = self.environment.torch
         releases = itertools.groupby(offered, release_of)
@@ -232,7 +227,7 @@ class Supplier:
         return built_for.read(path)
 
     def _build_with_pip(self, folder: Path, output: Path) -> Path:
-        """A project of another back end. One that needs torch must see the environment's."""
+        """Build with the project's own back end, without isolation if its CMake file uses torch."""
         if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
             message = (
                 f"{folder} has neither pyproject.toml nor setup.py, so it cannot be installed."

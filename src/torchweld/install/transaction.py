@@ -15,7 +15,7 @@ from torchweld.base import progress
 from torchweld.base.text import read_text
 from torchweld.binary import zips
 from torchweld.causes import failure
-from torchweld.install.environment import Environment
+from torchweld.install.environment import Environment, last_lines
 from torchweld.package.built_for import WheelFacts
 from torchweld.workflow import rollback
 
@@ -25,10 +25,10 @@ def installed(
     wheels: Sequence[WheelFacts], environment: Environment, scratch: Path
 ) -> Iterator[None]:
     """The wheels are installed while the block runs, and stay so unless it raises."""
-    house = scratch / "wheels"
-    house.mkdir()
+    wheelhouse = scratch / "wheels"
+    wheelhouse.mkdir()
     for wheel in wheels:
-        rollback.keep(wheel.path, house / wheel.path.name)
+        rollback.keep(wheel.path, wheelhouse / wheel.path.name)
     site = environment.folders["platlib"]
     with rollback.exclusive(site):
         touched = _recorded_files(wheels, environment)
@@ -39,29 +39,28 @@ def installed(
             raise failure("install-failed", message, fix="Install that package with pip.")
         hashes = {wheel.name: _hashes(wheel) for wheel in wheels}
         with rollback.undone_on_failure(site, touched, hashes):
-            _run_pip(wheels, environment, house)
+            _run_pip(wheels, environment, wheelhouse)
             yield
 
 
-def _run_pip(wheels: Sequence[WheelFacts], environment: Environment, house: Path) -> None:
-    # By name, since pip would record a path as the package's origin, and this one will be gone.
+def _run_pip(wheels: Sequence[WheelFacts], environment: Environment, wheelhouse: Path) -> None:
+    # Install by name: given a path, pip would record this temporary folder as the origin.
     pins = [f"{wheel.name}=={wheel.version}" for wheel in wheels]
     options = ["--no-index", "--no-deps", "--force-reinstall", "--no-compile"]
-    variables = {"PIP_FIND_LINKS": house.as_uri(), "PIP_NO_BINARY": ":none:"}
+    variables = {"PIP_FIND_LINKS": wheelhouse.as_uri(), "PIP_NO_BINARY": ":none:"}
     with progress.activity(f"installing into {environment.folders['platlib']}"):
         done = environment.pip("install", *options, *pins, **variables)
     if not done.ok:
         message = "pip could not install the wheels. The environment is as it was."
-        raise failure("install-failed", message, evidence=done.output.strip().splitlines()[-12:])
+        raise failure("install-failed", message, evidence=last_lines(done))
 
 
 def _recorded_files(wheels: Sequence[WheelFacts], environment: Environment) -> set[Path]:
     """The files of whichever releases of these packages are in the environment now."""
-    sites = [str(environment.folders[name]) for name in ("platlib", "purelib")]
     return {
         Path(os.path.normpath(str(found.locate_file(file))))
         for wheel in wheels
-        for found in distributions(name=wheel.name, path=sites)
+        for found in distributions(name=wheel.name, path=[*map(str, environment.sites)])
         if isinstance(found, PathDistribution)
         for file in found.files or ()
     }
@@ -70,7 +69,7 @@ def _recorded_files(wheels: Sequence[WheelFacts], environment: Environment) -> s
 def _develop_files(wheel: WheelFacts, environment: Environment) -> set[Path]:
     """What `setup.py develop` left of this package, which no RECORD lists."""
     paths = set()
-    for site in {environment.folders[name] for name in ("platlib", "purelib")}:
+    for site in set(environment.sites):
         for link in site.glob("*.egg-link"):
             if canonicalize_name(link.stem) != canonicalize_name(wheel.name):
                 continue
@@ -91,7 +90,7 @@ def _scripts(distribution: Distribution, environment: Environment) -> set[Path]:
 
 
 def _destinations(wheel: WheelFacts, environment: Environment) -> set[Path]:
-    """All that pip writes for it."""
+    """Every file that pip writes when it installs the wheel."""
     site, paths = environment.folders["platlib"], set()
     for member in wheel.members:
         top, *rest = member.split("/")
@@ -110,7 +109,7 @@ def _destinations(wheel: WheelFacts, environment: Environment) -> set[Path]:
 
 
 def _hashes(wheel: WheelFacts) -> list[str]:
-    """Of the files that pip installs as they are."""
+    """The RECORD hashes of the files that pip installs unchanged."""
     with _opened(wheel) as distribution:
         rows = csv.reader((distribution.read_text("RECORD") or "").splitlines())
         return [row[1] for row in rows if len(row) > 1 and ".data/scripts/" not in row[0]]

@@ -12,6 +12,7 @@ from torchweld.base.text import without_secrets
 from torchweld.causes import finding
 
 _FIX = "Give a name (torch-scatter>=2.1), a path (./project) or a URL (git+https://...)."
+_URL = re.compile(r"[a-z+]{2,}://|git\+")
 _ARCHIVE = r"\.(whl|zip|tar(\.(gz|bz2|xz))?|t[gx]z|tbz)$"
 
 
@@ -31,7 +32,7 @@ def parse(written: str, *, editable: bool = False) -> Wanted:
     place, extras = bracketed[1], frozenset(re.findall(r"[\w.-]+", bracketed[2] or ""))
     if os.path.exists(written):
         place, extras = written, frozenset()
-    if re.match(r"[a-z+]{2,}://|git\+", place) and not editable:
+    if _URL.match(place) and not editable:
         return Wanted(url=place, extras=extras)
     if editable or _is_path(place):
         path = Path(os.path.abspath(os.path.expanduser(place)))
@@ -71,13 +72,13 @@ def of_requirement(requirement: Requirement) -> Wanted:
 
 def is_location(written: str) -> bool:
     """Whether a line of a requirements file is a path or a URL, and not a requirement."""
-    return bool(re.match(r"[a-z+]{2,}://|git\+", written)) or (
+    return bool(_URL.match(written)) or (
         " @ " not in written and ";" not in written and _is_path(written.partition("[")[0])
     )
 
 
 def _is_path(place: str) -> bool:
-    """A bare word is a path if it names a file or a project. Other folders are often packages."""
+    """A bare word is a path if it names a file or a project. Else it is a package's name."""
     if "://" in place:
         return False
     if re.search(rf"^[.~]|[/\\]|{_ARCHIVE}|\.(txt|toml)$", place):

@@ -1,1 +1,1 @@
-"""Build PyTorch or LibTorch from a checkout: preflight, plan, scripts and the watched run."""
+"""Build PyTorch or LibTorch from a checkout: check, plan, then run or write a script."""

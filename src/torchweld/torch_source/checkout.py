@@ -1,4 +1,4 @@
-"""What a PyTorch checkout says about itself. None of its code is run, and `.git` is not needed."""
+"""Read a PyTorch checkout's version and build settings, without running its code or using git."""
 
 import functools
 import re
@@ -37,7 +37,7 @@ class Checkout:
     root: Path
     # As in version.txt, or empty.
     version: str
-    # What makes its wheel; None when it has only CMake files.
+    # The build back end of its wheel. None when it has only CMake files.
     backend: Backend | None
     build_requirements: tuple[str, ...]
     # A version specifier, or empty.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from torchweld.frontends.cmake.environment import OLD_PROJECTS
 from torchweld.torch_source import cuda_parts
 from torchweld.torch_source.checkout import Checkout
 from torchweld.torch_source.request import SourceRequest
@@ -13,7 +14,7 @@ Values = dict[str, str | Path]
 
 
 def spelt(value: str | Path, tools: Tools) -> str:
-    """CMake reads a backslash as an escape."""
+    """A value as CMake takes it. Paths get forward slashes, since a backslash is an escape."""
     return tools.runner.path(value).replace("\\", "/") if isinstance(value, Path) else value
 
 
@@ -23,11 +24,11 @@ def variables(
     values: Values = {
         "CMAKE_BUILD_TYPE": request.build_type or "Release",
         # CMake 4 refuses several of the submodules without it.
-        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+        **OLD_PROJECTS,
         "BUILD_SHARED_LIBS": "OFF" if request.static else "ON",
         "BUILD_PYTHON": "OFF" if request.is_libtorch else "ON",
         "BUILD_TEST": "OFF",
-        # Each is on wherever its SDK happens to be installed. So is ccache.
+        # PyTorch turns each of these on if its SDK or program happens to be installed.
         **dict.fromkeys(
             sorted(checkout.setting_names & {"USE_ROCM", "USE_XPU", "USE_CCACHE"}), "OFF"
         ),
@@ -35,7 +36,7 @@ def variables(
         **_blas(request, tools),
     }
     if request.static and tools.platform.is_windows:
-        # PyTorch would choose /MT, and what links with it is built with /MD.
+        # PyTorch would choose /MT, but torchweld builds the programs that link it with /MD.
         values["CAFFE2_USE_MSVC_STATIC_RUNTIME"] = "OFF"
     if tools.platform.is_windows:
         # /Z7, as PyTorch prefers. Compiler caches and Wine cannot use the .pdb server of /Zi.
@@ -51,8 +52,8 @@ def variables(
     return {name: spelt(value, tools) for name, value in {**values, **chosen}.items()}
 
 
-def wishes(values: Mapping[str, str], tools: Tools, chosen: Mapping[str, str]) -> list[str]:
-    """NAME=VALUE for each feature that CMake could leave out."""
+def to_confirm(values: Mapping[str, str], tools: Tools, chosen: Mapping[str, str]) -> list[str]:
+    """NAME=VALUE for each requested feature that CMake could turn off. hook.cmake checks them."""
     switches = ("USE_CUDA", "USE_CUDNN", *filter(is_switch, chosen))
     found = [f"{name}=ON" for name in switches if is_on(values[name])]
     if cuda := tools.compilers.cuda:
@@ -78,7 +79,7 @@ def _cuda(checkout: Checkout, tools: Tools) -> Values:
             folder = next(path for path in cuda.include_dirs if (path / "nvtx3").is_dir())
             values |= {"USE_SYSTEM_NVTX": "ON", "nvtx3_dir": folder}
     if cudnn:
-        # The first two are where PyTorch searches, the others what the search is for.
+        # The first two tell PyTorch where to search. The others preset the search's results.
         values |= {
             "CUDNN_INCLUDE_DIR": cudnn.include_dir,
             "CUDNN_LIBRARY": cudnn.file.parent,

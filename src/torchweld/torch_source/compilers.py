@@ -1,4 +1,4 @@
-"""The kit's choice of compilers, for a build that has no torch to match yet."""
+"""Choose the host compiler and the CUDA toolkit for building PyTorch itself."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,7 @@ from torchweld.torch_source.request import SourceRequest, misuse
 
 
 def choose(request: SourceRequest, checkout: Checkout, machine: Machine) -> Compilers:
-    """Failures are among its findings. If only CUDA fails, the host compiler is still there."""
+    """Errors are returned as findings. If only CUDA fails, the host compiler is still chosen."""
     if not re.fullmatch(r"cpu|auto|\d+\.\d+", request.cuda or "auto"):
         message = f"--cuda takes cpu, auto or a version such as 13.0, not {request.cuda}."
         raise misuse(message, "To name a toolkit's folder, set CUDA_HOME and use --cuda auto.")
@@ -74,12 +74,12 @@ def _wants_cuda(request: SourceRequest, machine: Machine, findings: list[Finding
 
 
 def _require_installed(needs: Needs, machine: Machine) -> None:
-    """The kit would fetch nvcc, but PyTorch needs all of a toolkit's libraries too."""
+    """An extension can use a downloaded nvcc, but PyTorch needs a whole installed toolkit."""
     found = survey(needs, machine)
     if found.toolkit:
         return
     flaws = [each.flaw for each in found.toolkits if each.flaw]
-    gate = next((flaw for flaw in flaws if flaw.cause.endswith("-for-cuda")), None)
+    conflict = next((flaw for flaw in flaws if flaw.cause.endswith("-for-cuda")), None)
     if any(each.flaw is None for each in found.toolkits):
         # Only the host compiler is missing.
         raise TorchweldError(selection_report.no_host(found, needs, machine))
@@ -88,8 +88,8 @@ def _require_installed(needs: Needs, machine: Machine) -> None:
         "Install it from https://developer.nvidia.com/cuda-toolkit-archive, or use --cuda cpu."
     )
     raise failure(
-        gate.cause if gate else "cuda-toolkit-not-found",
+        conflict.cause if conflict else "cuda-toolkit-not-found",
         f"There is no usable {name} toolkit.",
         evidence=selection_report.flaws(found.toolkits),
-        fix=gate.fix if gate else install,
+        fix=conflict.fix if conflict else install,
     )

@@ -22,7 +22,7 @@ _OLD_NVTX_HOME = "C:/Program Files/NVIDIA Corporation/NvToolsExt"
 
 
 def library_findings(checkout: Checkout, cuda: Cuda, platform: Platform) -> list[Finding]:
-    """Each library that the checkout links must have its header, and the name that CMake seeks."""
+    """Each library that the checkout links needs its header and its unversioned library file."""
     files = (_CUDA_FILE, "aten/src/ATen/CMakeLists.txt")
     text = "".join(map(checkout.cmake_text, files)).lower()
     absent = [

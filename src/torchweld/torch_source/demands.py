@@ -47,7 +47,7 @@ def parse(text: str, file: str) -> list[Demand]:
     for condition in _FATAL_CHECK.findall(text):
         terms = " ".join(re.sub(r'[${}"]', "", condition).split()).split(" AND ")
         compiler = next((_IDENTITIES[term] for term in terms if term in _IDENTITIES), None)
-        # With any further term, the check belongs to one feature and may not apply.
+        # A condition with more terms guards an optional feature, so it may not apply.
         rest = [term for term in terms if term not in _IDENTITIES and term != "USE_CUDA"]
         if len(rest) != 1 or not (comparison := _COMPARISON.fullmatch(rest[0])):
             continue

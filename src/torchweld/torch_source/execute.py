@@ -17,7 +17,7 @@ def log_path(request: SourceRequest) -> Path:
 
 
 def run(plan: Plan, request: SourceRequest) -> list[Finding]:
-    """Warnings, or a `TorchweldError` that explains the first failure."""
+    """Returns warnings. Raises a `TorchweldError` that explains the first failure."""
     record, log = request.own_folder / "configured", log_path(request)
     settings = _settings_key(plan)
     cmake_cache = request.build_folder / "CMakeCache.txt"
@@ -51,7 +51,7 @@ def run(plan: Plan, request: SourceRequest) -> list[Finding]:
 
 
 def _settings_key(plan: Plan) -> str:
-    """Changes with all that CMake is told, but not with the targets or the number of jobs."""
+    """A hash of every input to CMake's configure step, except the targets and the job count."""
     variables = {name: text for name, text in plan.environment.items() if name not in JOB_VARIABLES}
     configure = [step.command for step in plan.steps if step.kind == "configure"]
     # CMake reads these once, when it first sees the compiler.

@@ -1,4 +1,4 @@
-"""The requested features that the hook found dropped, each with CMake's reason."""
+"""Report each requested feature that hook.cmake found turned off, with CMake's reason."""
 
 import re
 

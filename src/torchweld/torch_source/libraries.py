@@ -12,7 +12,7 @@ from torchweld.kit import conda, pypi
 from torchweld.kit.model import Cuda, Python
 from torchweld.target.platform import Platform
 
-# A star stands for a CUDA release, as NVIDIA's installer lays cuDNN out, or for a Debian triplet.
+# A star matches a CUDA version (in NVIDIA's cuDNN installer) or a Debian multiarch triplet.
 _INCLUDE = ("include", "include/*", "include/*/openblas*", ".")
 _LIB = ("lib", "lib64", "lib/x64", "lib/intel64", "lib/*/x64", "lib/*", ".")
 _BIN = ("bin", "bin/x64", "bin/*/x64", "bin/*")
@@ -36,7 +36,7 @@ class Library:
     include_dir: Path
     file: Path
     version: str = ""
-    # Shared libraries that the result has to carry, because no loader would find them.
+    # Shared libraries to copy into the result, because the loader would not find them.
     runtime: tuple[Path, ...] = ()
 
 

@@ -1,4 +1,4 @@
-"""Turn a finished build into a torch that `torchweld build` takes, and see that it loads."""
+"""Turn a finished build into a torch that `torchweld build` takes, and check that it loads."""
 
 from pathlib import Path
 
@@ -34,13 +34,7 @@ def collect(request: SourceRequest, tools: Tools) -> Result:
         static_link.record(request.build_folder, torch.root, request.build_type or "", tools.runner)
     else:
         core = torch.lib_dir / tools.platform.shared_library("torch_cpu")
-        load: list[str | Path] = [
-            tools.python.executable,
-            "-I",
-            "-c",
-            _LOAD,
-            tools.runner.path(core),
-        ]
+        load = [str(tools.python.executable), "-I", "-c", _LOAD, tools.runner.path(core)]
         require_start(f"loading {core.name}", load, tools)
     return Result([artifact], extra={"torch": str(torch.root)})
 
@@ -60,7 +54,7 @@ def _unpacked(wheel: Path, folder: Path) -> Path:
 
 
 def require_start(activity: str, command: process.Command, tools: Tools) -> None:
-    """A missing library or a failing initialiser shows here, in a process of its own."""
+    """Run `command`, which fails if a library is missing or a static initialiser throws."""
     with progress.activity(activity):
         done = tools.runner.run(command, timeout=300)
     if not done.ok:

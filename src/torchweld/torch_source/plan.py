@@ -27,8 +27,8 @@ _CLEARED = (
     *("TORCHWELD_FORWARD", "TORCHWELD_BUNDLE", "DESTDIR"),
 )
 JOB_VARIABLES = ("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL")
-# Its name is known only once it is built. pip skips a wheel whose version is installed already.
-_WITH_WHEEL = (
+# Installs the wheel, whose name is not known yet. Forced, or pip would skip an installed version.
+_INSTALL_WHEEL = (
     "import pathlib, subprocess, sys; pip = [*sys.argv[2:], *map(str, "
     "pathlib.Path(sys.argv[1]).glob('*.whl'))]; sys.exit(subprocess.call(pip + "
     "['--force-reinstall', '--no-deps']) or subprocess.call(pip))"
@@ -65,7 +65,7 @@ def hook_text() -> str:
 
 
 def wheel_folder(request: SourceRequest) -> Path:
-    """Holds the newest wheel alone."""
+    """Holds only the wheel of the latest build."""
     return request.own_folder / "wheel"
 
 
@@ -86,7 +86,7 @@ def make(
     steps = (_wheel_steps if request.makes_wheel else _cmake_steps)(
         request, checkout, tools, values
     )
-    # CMake keeps old answers, and setup.py does not configure at all while they exist.
+    # CMakeCache.txt keeps old settings, and setup.py skips configuring while it exists.
     cached = request.build_folder / "CMakeCache.txt"
     forget = Step("forgetting old settings", _command(tools, "-E", "rm", "-f", cached), "forget")
     return Plan(
@@ -133,10 +133,10 @@ def _environment(
             variables["CMAKE_GENERATOR_TOOLSET_VERSION"] = _toolset(compilers.msvc.version)
     runtime = (path for each in (tools.blas, tools.cudnn) if each for path in each.runtime)
     bundled = ";".join(cmake_settings.spelt(path, tools) for path in runtime)
-    # Never empty, since Windows has no empty variables and the hook looks for this one.
-    wishes = [f"BUILD_SHARED_LIBS={values['BUILD_SHARED_LIBS']}"]
-    wishes += cmake_settings.wishes(values, tools, chosen)
-    return variables | {"TORCHWELD_BUNDLE": bundled or None, "TORCHWELD_CONFIRM": ";".join(wishes)}
+    # Never empty: Windows has no empty variables, and the hook runs only if this one is set.
+    confirm = [f"BUILD_SHARED_LIBS={values['BUILD_SHARED_LIBS']}"]
+    confirm += cmake_settings.to_confirm(values, tools, chosen)
+    return variables | {"TORCHWELD_BUNDLE": bundled or None, "TORCHWELD_CONFIRM": ";".join(confirm)}
 
 
 def _cmake_steps(
@@ -145,7 +145,7 @@ def _cmake_steps(
     folder, configuration = request.build_folder, ("--config", values["CMAKE_BUILD_TYPE"])
     paths = {
         "CMAKE_INSTALL_PREFIX": request.install_folder,
-        # The second is its name before 2.4.
+        # PyTorch before 2.4 reads the upper-case name.
         "Python_EXECUTABLE": tools.python.executable,
         "PYTHON_EXECUTABLE": tools.python.executable,
     }
@@ -189,9 +189,9 @@ def _wheel_steps(
         Step("copying the wheel", _command(tools, "-E", "copy_directory", folder, output)),
     ]
     if request.install:
-        # The target may have no pip, and must not count the packages fetched for the build.
+        # The target may have no pip. Unsetting PYTHONPATH hides the build requirements from it.
         pip = (sys.executable, "-m", "pip", "--python", python, "install")
-        install = (python, "-c", _WITH_WHEEL, path(folder), *pip)
+        install = (python, "-c", _INSTALL_WHEEL, path(folder), *pip)
         steps.append(
             Step("installing", _command(tools, "-E", "env", "--unset=PYTHONPATH", *install))
         )
@@ -216,6 +216,6 @@ def _toolset(version: str) -> str:
 
 
 def _command(tools: Tools, *arguments: str | Path) -> tuple[str, ...]:
-    """A call of CMake."""
+    """A CMake command line."""
     spelt = (cmake_settings.spelt(argument, tools) for argument in arguments)
     return (tools.runner.path(tools.cmake), *spelt)

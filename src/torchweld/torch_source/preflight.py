@@ -1,4 +1,4 @@
-"""Gather the tools and check all that can be known before configuring, reporting every fault."""
+"""Find the tools and check the machine before CMake runs, reporting every problem at once."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -49,7 +49,7 @@ class Preflight:
     findings: list[Finding] = field(default_factory=list)
     # None when a tool is missing.
     tools: Tools | None = None
-    # What `with_downloads` adds.
+    # `with_downloads` fetches these.
     missing_blas: str | None = None
     missing_packages: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""The Python packages that the build needs. Missing ones are fetched beside the user's Python."""
+"""The Python packages that the build needs. Missing ones are fetched into the cache."""
 
 from importlib import metadata
 
@@ -9,7 +9,7 @@ from torchweld.causes import failure
 from torchweld.kit.model import Python
 from torchweld.torch_source.checkout import Checkout
 
-# torchweld brings the first two. The backport of the third would hide Python's own module.
+# torchweld supplies cmake and ninja. The dataclasses backport would hide Python's own module.
 _NEVER = {"cmake", "ninja", "dataclasses"}
 _ONLY_FOR_PYTHON = {"wheel", "scikit-build-core", "numpy", "requests", "cffi"}
 
@@ -19,7 +19,7 @@ def missing(checkout: Checkout, python: Python, *, libtorch: bool, wheel: bool) 
     if wheel:
         wanted = [*(wanted or ["setuptools", "wheel", "pyyaml", "typing-extensions"]), "build"]
     helper = checkout.text("tools/build_pytorch_libs.py")
-    # Up to 2.5, setup.py reaches into a module that later setuptools have moved.
+    # Up to 2.5, setup.py uses a private module that setuptools 74 moved.
     uses_old_module = "distutils._msvccompiler" in helper and "AttributeError" not in helper
     if wheel and python.platform.is_windows and uses_old_module:
         wanted.append("setuptools<74")

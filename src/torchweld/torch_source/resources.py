@@ -1,4 +1,4 @@
-"""Whether paths, disk and memory will last to the end of the build."""
+"""Check that paths are short enough, and that the build has enough disk space and memory."""
 
 import os
 import shutil
@@ -57,7 +57,7 @@ def path_findings(request: SourceRequest, names: list[str], runner: Runner) -> l
 
 def disk_findings(request: SourceRequest, names: list[str], cuda: Cuda | None) -> list[Finding]:
     kernels = sum(name.endswith(".cu") for name in names)
-    # A rough share, for each file, of objects, libraries, third parties and the installed copy.
+    # Rough bytes per source file, counting objects, libraries, third parties and the install.
     each = (3 if request.build_type in ("Release", "MinSizeRel") else 15) * _MIB
     architectures = max(1, len(cuda.architectures)) if cuda else 0
     needed = (len(names) - kernels) * each + kernels * architectures * 4 * _MIB + 64 * _MIB

@@ -1,4 +1,4 @@
-"""A plan as a script for sh, cmd or PowerShell, in which every value stays text."""
+"""Write a plan as a script for sh, cmd or PowerShell, quoted so that no value is expanded."""
 
 import re
 import shlex
@@ -112,7 +112,7 @@ def _bat_word(word: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """For cmd, outside quotes. Escaping the quotes too keeps it outside."""
+    """Escape unquoted text for cmd. Quotes are escaped too, so that none starts a string."""
     return re.sub(r'[\^&|<>()"]', r"^\g<0>", text).replace("%", "%%")
 
 

@@ -12,7 +12,7 @@ from torchweld.torch_source.request import SourceRequest, misuse
 
 _SETTING = re.compile(r"([A-Za-z_]\w*)(?::[A-Z]+)?=([^\r\n]*)", re.ASCII)
 _INHERITED = ("BLAS", "CMAKE_BUILD_TYPE")
-# What the plan depends on, and the option that says it.
+# Variables that torchweld sets itself, each with the option to use instead.
 _RESERVED = {
     "BUILD_SHARED_LIBS": "--static",
     "BUILD_PYTHON": "--libtorch",
@@ -45,7 +45,7 @@ def parse(setting: str) -> tuple[str, str]:
 def resolve(
     request: SourceRequest, checkout: Checkout, environment: Mapping[str, str]
 ) -> tuple[SourceRequest, dict[str, str]]:
-    """The user's settings, and the request with those that stand for an option folded in.
+    """The request, updated by settings that mean an option (as USE_CUDA does), and the others.
 
     An option overrides the environment, but may not contradict a `-D`.
     """

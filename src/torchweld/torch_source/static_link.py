@@ -38,7 +38,7 @@ def record(build: Path, root: Path, build_type: str, runner: Runner) -> None:
             entries.append(str(file))
         elif file.stem.removeprefix("lib") not in _WHOLE:
             entries.append(_installed(file, root))
-    # A repeated library matters at its last place, after all that need it.
+    # Keep the last mention of a repeated library, which follows everything that needs it.
     distinct = list(dict.fromkeys(reversed(entries)))[::-1]
     cache.write(root / RECORD, json.dumps({"libraries": distinct}, indent=2) + "\n")
 
@@ -70,7 +70,7 @@ def _link_words(reply: Path, build_type: str) -> Iterator[str]:
 
 
 def _installed(archive: Path, root: Path) -> str:
-    """Where `root` has a library of the build or the cache, so that it outlives both."""
+    """The library's path inside `root`. It is copied there if PyTorch did not install it."""
     # A fetched shared library is installed under the name that the loader asks for.
     if versioned := next((root / "lib").glob(f"{glob.escape(archive.name)}.[0-9]"), None):
         return f"lib/{versioned.name}"

@@ -12,7 +12,7 @@ from torchweld.causes import finding
 from torchweld.torch_source.checkout import Checkout
 
 _UPDATE = "git submodule update --init --recursive"
-# What submodules need only for their own tests and pages. Source archives may leave these out.
+# What submodules need only for their own tests and docs. Source archives may leave these out.
 _INESSENTIAL = re.compile(r"test|benchmark|\bdocs?\b|example|pybind11", re.IGNORECASE)
 _DEEPEST = 6
 

@@ -1,13 +1,15 @@
-"""What PyTorch is built with: the kit's compilers, and the programs around them."""
+"""The tools that build PyTorch: compilers, CMake, ninja and a compiler cache."""
 
 import os
 import re
 import shutil
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 from torchweld.base import cache, process
 from torchweld.causes import failure
+from torchweld.frontends.cmake import environment
 from torchweld.kit import pypi
 from torchweld.kit.compilers import Compilers
 from torchweld.kit.model import Msvc, Python, numbers
@@ -24,7 +26,7 @@ class Tools:
     compilers: Compilers
     cmake: Path
     ninja: Path
-    # CMake's name for it.
+    # As CMake's -G takes it.
     generator: str
     jobs: int
     compiler_cache: Path | None = None
@@ -48,19 +50,13 @@ def cmake_and_ninja(python: Python, oldest_cmake: str) -> tuple[Path, str, Path]
         site = pypi.site(["cmake", "ninja"], python.platform, python.version)
         version = next(site.glob("cmake-*.dist-info")).stem.removeprefix("cmake-")
         return site / "cmake/data/bin/cmake.exe", version, next(site.glob("*/ninja.exe"))
-    import cmake
-    import ninja
-
-    name = python.platform.executable
-    program, version = Path(cmake.CMAKE_BIN_DIR, name("cmake")), cmake.__version__
+    program, version = environment.cmake(), metadata.version("cmake")
     if numbers(version) < numbers(oldest_cmake):
         for folder in os.get_exec_path():
-            other = Path(folder, name("cmake"))
+            other = Path(folder, program.name)
             if other.is_file() and numbers(newer := _cmake_version(other)) > numbers(version):
                 program, version = other, newer
-    # `pip install --target` leaves it beside the package, where the package does not look.
-    folder = ninja.BIN_DIR or str(Path(ninja.__file__).parent.parent / "bin")
-    return program, version, Path(folder, name("ninja"))
+    return program, version, environment.ninja()
 
 
 def compiler_cache(wanted: str | None, platform: Platform) -> Path | None:
@@ -80,7 +76,7 @@ def visual_studio_root(msvc: Msvc) -> Path:
 
 
 def visual_studio_generator(msvc: Msvc) -> str:
-    """Named after the installation, whose toolset may be an older one."""
+    """The generator is named after the Visual Studio release, even if the toolset is older."""
     root = visual_studio_root(msvc)
     for release, year in sorted(_VISUAL_STUDIO_YEARS.items(), reverse=True):
         if (root / f"MSBuild/Microsoft/VC/v{release}0").is_dir():

@@ -1,4 +1,4 @@
-"""Run one step: all output to the log, progress to the user, and a stop at the first error."""
+"""Run one step of a plan. Log its output, show its progress, and stop it at the first error."""
 
 import re
 import subprocess
@@ -25,9 +25,9 @@ _SECONDS_BETWEEN_UPDATES = 5
 @dataclass(frozen=True)
 class Outcome:
     ok: bool
-    # From the first failed command if there is one, or else from the last that succeeded.
+    # The output from the first failed command on, or else from the last progress line on.
     output: str
-    # Whether CMake finished configuring, and whether the hook had its say before that.
+    # Whether CMake finished configuring, and whether hook.cmake confirmed the features.
     configured: bool
     confirmed: bool
 
@@ -53,7 +53,7 @@ class _Watcher:
             self.confirmed = True
         elif line.startswith(b"-- Build files have been written"):
             self.configured = self.unsaved = True
-        # CMake saves its cache after it says so, and has done that by the next line of a build.
+        # CMake writes its cache after that message, so wait for the first line of the build.
         if count and self.unsaved:
             self.unsaved = False
             self.on_configured()
@@ -66,7 +66,7 @@ class _Watcher:
     def _show(self, done: int, total: int) -> None:
         now = time.monotonic()
         progress.count(done, total)
-        # Where each update is a line in a CI log, there are at most two hundred.
+        # At most 200 updates, since each is a line in a CI log.
         share = 200 * done // total
         if share != self.updated[1] and now - self.updated[0] >= _SECONDS_BETWEEN_UPDATES:
             self.updated = (now, share)
