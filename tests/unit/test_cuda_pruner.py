@@ -22,7 +22,7 @@ def kept(header, own, index=None):
     text = "".join(f'# 1 "{name}"\n{code}\n' for name, code in parts)
     return (
         pruned(text, ["/kit"], index or Index({}))
-        .partition('"/kit/a.h"')[2]
+        .partition("struct dim3;")[2]
         .rpartition('# 1 "k.cu"')[0]
     )
 

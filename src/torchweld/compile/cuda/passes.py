@@ -8,7 +8,9 @@ from pathlib import Path
 
 from torchweld.base import cache
 from torchweld.compile.cuda.actions import DeviceTool, Preprocess
+from torchweld.compile.prune import pruned_tree
 from torchweld.compile.prune.per_file import View
+from torchweld.cxx import lexer
 from torchweld.engine.context import BuildContext
 from torchweld.engine.resources import BYTES_PER_JOB
 from torchweld.engine.result import Result, succeeded
@@ -44,9 +46,20 @@ class Passes:
                 command = [
                     ARCHITECTURE_LIST + own if ARCHITECTURE_LIST in e else e for e in command
                 ]
+            if prunes and self.view and not self.view.mentions_any(["_ops"]):
+                folder = self.ctx.once("no operators", self._without_operators)
+                command = [command[0], f"-I{self.nvcc.spelling.path(folder)}", *command[1:]]
             return Preprocess(self.job, self.view, command, self.nvcc, prunes).perform(self.ctx)
 
         return self.ctx.scheduler.together([functools.partial(read, each) for each in passes])
+
+    def _without_operators(self) -> Path:
+        """A folder that spares the hundreds of headers which only Tensor's host methods use."""
+        name = "ATen/MethodOperators.h"
+        text = lexer.read(str(self.ctx.kit.torch.include_dir / name))
+        # The first brings all that the others include.
+        start = re.split(r"(?m)^(?=#include <ATen/ops/)", text)[:2]
+        return pruned_tree.written({name: "".join(start)})
 
     def compile_device(self, each: Pass, text: Result) -> dict[str, Path]:
         """Run the pass's tools. Returns what they made, in the store, by the kind of file."""

@@ -14,6 +14,8 @@ _REDECLARATION = re.compile(
     r"(?m)^(.+?):(\d+):\d+: error: (?:.*follows constexpr declaration|.*cannot overload"
     r"|exception specification in declaration does not match|.*is missing exception specification)"
 )
+# On one line, or with a body in NVIDIA's layout.
+_DECLARATION = re.compile(rb"[^{};\n]*(?:;|\n\{.*?\n\})", re.DOTALL)
 
 
 def header(job: Compile, clang: Clang, ctx: BuildContext) -> Path | None:
@@ -52,10 +54,10 @@ def header(job: Compile, clang: Clang, ctx: BuildContext) -> Path | None:
         "prelude", (identity, ctx.kit.host_compiler, job.standard), lines_to_drop
     )
     for name, number in dropped:
-        lines = texts[name].split(b"\n")
-        if not re.fullmatch(rb"[^{}]*;\s*", lines[number - 1]):
+        *before, rest = texts[name].split(b"\n", number - 1)
+        if not (found := _DECLARATION.match(rest)):
             return None
-        texts[name] = b"\n".join([*lines[: number - 1], b"", *lines[number:]])
+        texts[name] = b"\n".join([*before, b"\n" * found[0].count(b"\n") + rest[found.end() :]])
     return _written(texts, cache.build_dir("headers", f"cuda-{cache.key(identity, dropped)}"))
 
 

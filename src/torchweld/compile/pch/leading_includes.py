@@ -26,7 +26,9 @@ _ORDER_FREE = re.compile(
 _SET_FROM_OUTSIDE = re.compile(
     r"_?WIN\d+|_MSC_VER|__(APPLE|CUDACC|CUDA_ARCH|HIP\w*)__|(WITH|USE)_(CUDA|ROCM)"
 )
-_HARMLESS_PRAGMA = re.compile(r"(warning|message|comment|(end)?region|(GCC|clang) diagnostic)\b")
+_HARMLESS_PRAGMA = re.compile(
+    r"(warning|message|comment|(end)?region|(GCC|clang) diagnostic|nv_diag\w+)\b"
+)
 _DIRECTIVE = re.compile(r"#\s*(\w*)\s*(.*)")
 # It only chooses between two other headers, so it is walked like one of the project's.
 _TRANSPARENT = "torch/torch.h"

@@ -30,6 +30,8 @@ _LADDER = (
     *("torch/library.h", "ATen/Functions.h", "ATen/Tensor.h", "ATen/core/Tensor.h"),
     *(BINDINGS, "torch/csrc/stable/ops.h", "torch/csrc/stable/library.h"),
 )
+# Most .cu files include these too. They are a layer above the others.
+_FOR_KERNELS = ("ATen/cuda/CUDAContext.h", "c10/cuda/CUDAGuard.h")
 
 
 @dataclass(frozen=True)
@@ -47,23 +49,36 @@ def header_for(
 ) -> Header | None:
     """The precompiled header for `job`, made if need be. None when no header is safe for it."""
     inclusions = _inclusions(job, compiler)
-    while chosen := _choose(inclusions):
+    while base := _choose(inclusions):
+        more = (e for e in inclusions if e.header in _FOR_KERNELS and job.language == "cuda-host")
+        chosen = [*dict.fromkeys((*base, *{e.header: e for e in reversed([*more])}.values()))]
         last = max(chosen, key=inclusions.index)
-        names = sorted({each.header for each in chosen}, key=_LADDER.index)
         macros = dict(job.defines) | dict(last.early_macros)
-        pruned = _pruned_scan(view, last, names, macros, compiler) if view else None
-        found = pruned or scan(job, names, macros, compiler, ctx)
+        pruned = _pruned_scan(view, last, _names(chosen), macros, compiler) if view else None
+        found = pruned or scan(job, _names(chosen), macros, compiler, ctx)
         if found is None:
             return None
-        words = found.words
         if _means_the_same(last, found, job, macros, compiler, ctx):
             below = None
-            if words.has_file(BINDINGS) and names != [BINDINGS] and _shares_bindings(job, compiler):
+            if chosen != base and compiler.chains(job):
+                lower = scan(
+                    view.shared() if view and pruned else job, _names(base), macros, compiler, ctx
+                )
+                below = _precompiled(lower, None, compiler, ctx) if lower else None
+            elif (
+                found.words.has_file(BINDINGS)
+                and _names(base) != [BINDINGS]
+                and _shares_bindings(job, compiler)
+            ):
                 below = _bindings(job, macros, compiler, ctx)
             header = _precompiled(found, below, compiler, ctx, is_pruned=bool(pruned))
             return header_for(job, compiler, ctx) if pruned and not header else header
         inclusions = inclusions[: inclusions.index(last)]
     return None
+
+
+def _names(chosen: list[Inclusion]) -> list[str]:
+    return sorted({each.header for each in chosen}, key=(*_LADDER, *_FOR_KERNELS).index)
 
 
 def _means_the_same(

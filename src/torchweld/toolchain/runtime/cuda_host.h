@@ -12,14 +12,25 @@
 // nvcc lets a later declaration make a function callable on the device, and clang does not. So the
 // C library's are read as callable on both sides, and what they would include is read before.
 #include <assert.h>
+#ifdef _MSC_VER
+#include <intrin0.h>
+#include <vcruntime_new.h>
+#else
 #include <stdio.h>
-#include <new>
 #include <limits>
+#include <new>
 #include <utility>
-#if __has_include(<bits/stl_algobase.h>)
 #include <bits/stl_algobase.h>
 #endif
 #pragma clang force_cuda_host_device begin
+#ifdef _MSC_VER
+// These declare some of the others' functions again.
+#include <float.h>
+#include <io.h>
+#include <process.h>
+#include <stdio.h>
+#include <corecrt_terminate.h>
+#endif
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +38,7 @@
 #include <cmath>
 #include <cstdlib>
 #pragma clang force_cuda_host_device end
+#include <new>
 #ifdef __CUDACC_EXTENDED_LAMBDA__
 #include <functional>
 #endif
@@ -44,7 +56,9 @@
 
 // nvcc declares these only in the device's pass.
 extern "C" {
+#ifndef _MSC_VER
 __device__ int printf(const char*, ...);
+#endif
 __device__ void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
 __device__ void _wassert(const wchar_t*, const wchar_t*, unsigned);
 }

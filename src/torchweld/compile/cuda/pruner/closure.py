@@ -16,17 +16,21 @@ _IMPLICIT = (
 )
 
 
-def keep_reachable(blocks: Sequence[Block], roots: set[str], types: set[str], index: Index) -> None:
-    """`roots` are the names in the file's own text, and `types` all classes and namespaces."""
-    _Closure(types, index, is_for_entities=False).run(blocks, (*roots, *_IMPLICIT))
+def keep_reachable(blocks: Sequence[Block], own_code: str, types: set[str], index: Index) -> None:
+    """`types` are the names of all classes and namespaces in the blocks."""
+    roots = (*pieces.uses(own_code), *_IMPLICIT)
+    _Closure(types, pieces.calls(own_code), index, is_for_entities=False).run(blocks, roots)
     # Unused variables stay too, since they decide the addresses in the machine code. They are
     # followed apart, or the namespaces that they open would answer to the file's names.
-    _Closure(types, index, is_for_entities=True).run(blocks, ["std"])
+    _Closure(types, set(), index, is_for_entities=True).run(blocks, ["std"])
 
 
 class _Closure:
-    def __init__(self, types: set[str], index: Index, *, is_for_entities: bool) -> None:
-        self._types, self._index, self._is_for_entities = types, index, is_for_entities
+    def __init__(
+        self, types: set[str], called: set[str], index: Index, *, is_for_entities: bool
+    ) -> None:
+        self._types, self._called = types, called
+        self._index, self._is_for_entities = index, is_for_entities
         self._names: set[str] = set()
         self._new: list[str] = []
         self._waiting: dict[str, list[tuple[Block, Piece]]] = defaultdict(list)
@@ -67,7 +71,9 @@ class _Closure:
     def _consider(self, block: Block, piece: Piece) -> None:
         if (block, piece[0]) in self._done:
             return
-        lacking = [name for name in piece[6] if name not in self._names and name in self._types][:1]
+        is_called = piece[8] and piece[5] and piece[5][0].lstrip(":.") in self._called
+        every = piece[6] if is_called else piece[6] + piece[8]
+        lacking = [name for name in every if name not in self._names and name in self._types][:1]
         if not lacking and self._names.isdisjoint(some := self._types.intersection(piece[7])):
             lacking = [*some]
         for name in lacking:

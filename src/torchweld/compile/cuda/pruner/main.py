@@ -24,7 +24,7 @@ def pruned(text: str, kit_dirs: Sequence[str], index: Index) -> str:
     prefixes = tuple(_plain(each).rstrip("/") + "/" for each in kit_dirs)
     plain = functools.cache(_plain)
     found: list[Block] = []
-    roots, types, inline = set[str](), set[str](), set[str]()
+    own_code, types, inline = list[str](), set[str](), set[str]()
     # What nvcc includes before the file holds the compiler's own functions, and stays as it is.
     has_begun = False
     for stretch, files in blocks.stretches("\n" + text, index):
@@ -36,9 +36,9 @@ def pruned(text: str, kit_dirs: Sequence[str], index: Index) -> str:
             inline.update(its_inline)
         else:
             found.append(Block(stretch, [], {}, is_whole=True))
-            roots |= pieces.uses(pieces.masked(stretch))
+            own_code.append(pieces.masked(stretch))
             has_begun |= bool(types) and not files[0].startswith("<")
-    closure.keep_reachable(found, roots, types - inline, index)
+    closure.keep_reachable(found, "\n".join(own_code), types - inline, index)
     attribute = "__declspec(__{}__)" if "__declspec(__host__)" in text else "__attribute__(({}))"
     marker = f'extern "C" [[noreturn]] {attribute} {attribute} void {writing.MARKER}();'
     return "".join([marker.format("host", "device"), *map(writing.written, found)])

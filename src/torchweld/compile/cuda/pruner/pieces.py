@@ -16,8 +16,9 @@ Names = tuple[str, ...]
 # - its role;
 # - the names of which one calls for it, or None if it needs no call;
 # - the names that must all be in use besides, as far as they are types or namespaces;
-# - the names of which one must be, if any is a type.
-Piece = tuple[int, int, int, int, int, Names | None, Names, Names]
+# - the names of which one must be, if any is a type;
+# - for a host function, the types that must all be in use unless the file itself calls it.
+Piece = tuple[int, int, int, int, int, Names | None, Names, Names, Names]
 # A CLASS has members, and a HOST_FUNCTION a body that device code cannot depend on.
 PLAIN, CLASS, HOST_FUNCTION, OPERATOR, DEVICE_ENTITY = range(5)
 
@@ -40,6 +41,7 @@ _NUMBER_SUFFIX = re.compile(r"\b\d[\d.']*([a-z_]\w*)")
 _PARAMETER_NAME = re.compile(r"(?:(?<=[&*])|(?<=[>\w])(?<!const)\s)\s*\w+\s*(?=[,)]|=[^=])")
 _INITIALISERS = re.compile(r"\)\s*(?:noexcept\s*)?:(?!:)(?=\s*[\w:]+\s*[({<])")
 _DECLARED = re.compile(r"(?<![\w:.])(?<!->)(\w+)\s*[(=;{\[]")
+_DEDUCED = re.compile(r"[(,]\s*(?:const\s+)?[\w:]*?(\w+)<(\w+)[^<>]*>\s*[&*]")
 # Found through their arguments' types, like operators, and overloaded for many classes.
 _LIKE_OPERATORS = ("operator", "swap", "get", "hash_value", "make_error_code")
 
@@ -54,6 +56,11 @@ def uses(code: str) -> set[str]:
     found = {("." if way == "->" else way) + name for way, name in set(_USE.findall(code))}
     found.update(f"0{suffix}" for suffix in set(_NUMBER_SUFFIX.findall(code)))
     return found.difference(_TEMPLATE_PARAMETER.findall(code))
+
+
+def calls(code: str) -> set[str]:
+    """The names that may be those of functions which `code` calls or takes the address of."""
+    return {*re.findall(r"\b(\w+)\s*[(<]", code), *re.findall(r"(?:&|::)\s*(\w+)", code)}
 
 
 def needs(code: str, piece: Piece, *, has_body: bool) -> set[str]:
@@ -124,10 +131,25 @@ def _at_namespace_scope(found: Declaration, code: str, scope: Names) -> Piece:
         every, some = _by_parameters(found, head, is_constructor=name == found.owner)
     elif found.is_specialisation and found.kind != "function":
         every = _types_in(re.split(r"(?<!:):(?!:)|=", _after(name, head))[0], head)
-    if role == HOST_FUNCTION and name == found.owner:
+    if role == HOST_FUNCTION and found.owner and (name == found.owner or "template" not in head):
+        # It has been declared, which is enough.
         keys = ()
     every = (*scope, *([f"::{found.owner}"] if found.owner else []), *every)
-    return _lead(found, code), found.end, found.body, found.body_end, role, keys, every, some
+    return _piece(found, code, role, keys, every, some)
+
+
+def _piece(
+    found: Declaration, code: str, role: int, keys: Names | None, every: Names, some: Names
+) -> Piece:
+    head = code[found.start : found.body]
+    types: Names = ()
+    if keys and found.kind == "function" and not (_is_for_device(head) or _VIRTUAL.search(head)):
+        types = _by_parameters(found, head, is_constructor=False)[0]
+    if keys and found.kind == "function" and (own := _TEMPLATE_PARAMETER.findall(head)):
+        # Deduction allows no conversion, so such a parameter needs an argument of its very class.
+        deduced = _DEDUCED.findall(_parameters(found, head))
+        every += tuple(f"::{name}" for name, first in deduced if first in own)
+    return _lead(found, code), found.end, found.body, found.body_end, role, keys, every, some, types
 
 
 def _member(found: Declaration, code: str, of_class: str, is_first_virtual: bool) -> Piece:
@@ -150,7 +172,7 @@ def _member(found: Declaration, code: str, of_class: str, is_first_virtual: bool
         keys = keys if re.search(r"=|typedef", found.outline) else None
     elif found.kind in ("variable", "unclear") and not _ONLY_CHECKS.match(found.outline):
         keys = keys if re.search(r"\b(static|friend|template)\b", head) else None
-    return _lead(found, code), found.end, found.body, found.body_end, role, keys, every, some
+    return _piece(found, code, role, keys, every, some)
 
 
 def _keys(found: Declaration, head: str, reach: str) -> Names:
@@ -180,13 +202,17 @@ def _by_parameters(found: Declaration, head: str, *, is_constructor: bool) -> tu
 
     Some may come from braces or a conversion, so for most one type in use is enough.
     """
-    parameters = _INITIALISERS.split(_after(found.names[0], head))[0]
-    # Those that have a default value need no argument.
-    parameters = re.sub(r"[(,][^(,]*(?<![=!<>])=(?!=).*", "", parameters, flags=re.DOTALL)
+    parameters = _parameters(found, head)
     types = _types_in(parameters, head)
     if not (is_constructor or _is_for_device(head)):
         return types, ()
     return tuple(f"::{name}" for name in set(re.findall(r"\b(\w+)::", parameters))), types
+
+
+def _parameters(found: Declaration, head: str) -> str:
+    """Without those that have a default value, and so need no argument."""
+    listed = _INITIALISERS.split(_after(found.names[0], head))[0]
+    return re.sub(r"[(,][^(,]*(?<![=!<>])=(?!=).*", "", listed, flags=re.DOTALL) + ")"
 
 
 def _after(name: str, head: str) -> str:
