@@ -1,5 +1,6 @@
 """Builds with a real Dask scheduler and real workers, all on loopback."""
 
+import functools
 import json
 import os
 import signal
@@ -69,11 +70,17 @@ def start_cluster(tmp_path_factory):
 
 
 def start_build(project, address, **variables):
-    write_files(project, {} if any(project.glob("*.cu")) else {"k.cu": KERNEL})
+    # The tests share a cache, so each has a kernel of its own.
+    own = KERNEL.replace("void k", f"void k{cache.key(str(project))}")
+    write_files(project, {} if any(project.glob("*.cu")) else {"k.cu": own})
     write_files(project, {"pyproject.toml": PROJECT})
     command = [sys.executable, "-m", "torchweld", "build", "-v", "--json", *CPU_TORCH, *ONE_GPU]
     env = {**os.environ, "TORCHWELD_CLUSTER": address, **variables}
-    return subprocess.Popen(command, cwd=project, env=env, stdout=-1, stderr=-1, text=True)
+    # A shell starts a background job, such as this suite may be, with Ctrl-C ignored.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        command, cwd=project, env=env, stdout=-1, stderr=-1, text=True, preexec_fn=heed
+    )
 
 
 def finished(build, status=0):
@@ -137,7 +144,6 @@ def test_the_build_finishes_here_when_the_cluster_fails(tmp_path, start_cluster,
 def test_an_interrupt_stops_the_worker_and_the_next_build_resumes(tmp_path, start_cluster):
     cluster = start_cluster()
     small, own = cluster.add_worker(memory="1GiB"), cluster.add_worker()
-    write_files(tmp_path, {"k.cu": KERNEL.replace("150", "151")})
     build = start_build(tmp_path, cluster.address)
     assert wait_until(lambda: [each for each in tools_of(own) if each.name() == "ptxas"], 120)
     # So that only a kill can end it.

@@ -62,7 +62,6 @@ def test_an_edit_of_host_code_and_a_further_gpu_redo_only_their_share(tmp_path):
     ("code", "route"),
     [
         ("__managed__ int shared; __global__ void k() { shared++; }", "steps"),
-        # Only nvcc has this function on the host.
         ("__global__ void k() {} float f(float x) { return rsqrtf(x); }", "steps"),
         ("#ifdef __clang__\nint one;\n#endif\n__global__ void k() {}", "steps"),
         # The host's body of remove_if is what asks for this kernel.
@@ -77,7 +76,7 @@ def test_an_edit_of_host_code_and_a_further_gpu_redo_only_their_share(tmp_path):
             "steps",
         ),
     ],
-    ids=["managed", "nvcc's own", "asks for clang", "pruned too far", "another layout"],
+    ids=["managed", "nvcc's math", "asks for clang", "pruned too far", "another layout"],
 )
 def test_what_a_route_cannot_show_to_be_equal_takes_the_next(tmp_path, code, route):
     write_files(tmp_path, {"pyproject.toml": LIBRARY, "k.cu": code})

@@ -1,5 +1,6 @@
 """Run cicc and ptxas on files that are handed to them, on any machine that has the toolkit."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -65,4 +66,6 @@ def run(
             for e in folder.iterdir()
             if e.name not in command.inputs and not e.name.endswith(_UNUSED)
         )
-        return Outcome(done, {each.name: each.read_bytes() for each in made if done.ok})
+        # With -lineinfo, cicc puts its working folder before the names of the project's files.
+        here = re.compile(rb'(?m)^(\s*\.file\s+\d+ ")[^"]*%b' % folder.name.encode())
+        return Outcome(done, {e.name: here.sub(rb"\1.", e.read_bytes()) for e in made if done.ok})

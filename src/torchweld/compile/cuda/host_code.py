@@ -19,6 +19,9 @@ _STUB = re.compile(rf"(?m)^define [^@\n]*(?=@[^(\n]*__device_stub__)({_GLOBAL}).
 _ARGUMENT = re.compile(r"@cudaSetupArgument\(.*, i64 (\d+), i64 (\d+)\)")
 _FATBIN = re.compile(r'\[\d+ x i8\] (?:c"[^"]*"|zeroinitializer)(?=, section "\.nv_fatbin")')
 _AT_EXIT = re.compile(r"(?m)^(?=.*call .*@atexit\(.*@__cuda_module_dtor\))")
+# nvcc's host pass defines these itself: see the end of the toolkit's crt/math_functions.hpp.
+_NVCCS_MATH = "rsqrt|rcbrt|sinpi|cospi|sincospi|erfc?inv|normcdf|normcdfinv|erfcx"
+_NVCCS_MATH_ON_WINDOWS = "exp10|sincos|[jy][01n](?=f)|__(?:isnan|isinf|finite|signbit)l?"
 # As many as cuda_host.h has room for.
 _MOST_ARGUMENTS = 256
 
@@ -43,6 +46,10 @@ class HostCode:
         calls = re.findall(r"call .*@__cudaRegister(?!FatBinary)", text)
         if len(calls) != len(self.kernels) + len(self.variables):
             raise Mismatch("it has something to register besides kernels and variables")
+        is_for_windows = re.search(r'(?m)^target triple = ".*windows', text)
+        math = f"{_NVCCS_MATH}|{_NVCCS_MATH_ON_WINDOWS}" if is_for_windows else _NVCCS_MATH
+        if called := re.search(rf"(?m)^declare [^@\n]*@(?:llvm\.)?((?:{math})f?)[(.]", text):
+            raise Mismatch(f"host code calls {called[1]}, of which nvcc has its own")
         if any("'lambda" in names.demangle(each) or "$_" in each for each in self.kernels):
             raise Mismatch(
                 "a kernel's name holds a lambda, which each compiler names in its own way"
