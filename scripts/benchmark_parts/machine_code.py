@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 import sysconfig
+import tempfile
+from pathlib import Path
 
 from torchweld.kit import pypi
 from torchweld.target.platform import Platform
@@ -17,14 +19,20 @@ def _tools():
     return next(site.glob("nvidia/*/bin"))
 
 
+def _listings(content):
+    """Of each fat binary by itself, since cuobjdump reads only its own system's executables."""
+    env = {**os.environ, "NVDISASM_PATH": str(_tools())}
+    for header in re.finditer(rb"\x50\xed\x55\xba\x01\x00\x10\x00(.{8})", content, re.DOTALL):
+        end = header.end() + int.from_bytes(header[1], "little")
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "code.fatbin")).write_bytes(content[header.start() : end])
+            yield subprocess.check_output([_tools() / "cuobjdump", "-sass", file], env=env, text=True)
+
+
 def of(path):
     """By architecture and name. A private name holds a digest of its file, which is left out."""
-    env = {**os.environ, "NVDISASM_PATH": str(_tools())}
-    done = subprocess.run(
-        [_tools() / "cuobjdump", "-sass", path], env=env, capture_output=True, text=True
-    )
     kernels = {}
-    for part in done.stdout.split("code for ")[1:]:
+    for part in "".join(_listings(path.read_bytes())).split("code for ")[1:]:
         for function in part.split("Function : ")[1:]:
             name, _, code = function.partition("\n")
             kernels.setdefault((part.split()[0], public_name(name)), []).append(

@@ -56,7 +56,10 @@
 
 // nvcc declares these only in the device's pass.
 extern "C" {
-#ifndef _MSC_VER
+#ifdef _MSC_VER
+// CCCL counts on it wherever the compiler is not cl.exe.
+void* aligned_alloc(size_t, size_t);
+#else
 __device__ int printf(const char*, ...);
 #endif
 __device__ void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
