@@ -11,6 +11,7 @@ from torchweld.binary.elf import SYMBOL
 from torchweld.binary.files import Data, part
 from torchweld.binary.image import Exports, Image
 from torchweld.binary.memory import Memory, of_elf
+from torchweld.target import systems
 from torchweld.target.platform import Platform
 
 _LOAD, _DYNAMIC, _INTERPRETER = 1, 2, 3
@@ -75,11 +76,11 @@ class _ElfExports(Exports):
 
 
 class ElfImage(Image):
-    platform = Platform.LINUX
     _symbols = _names = b""
 
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self.machine = path, elf.machine(data)
+        self.platform = Platform.of(systems.LINUX, self.machine)
         self._segments: list[_Segment] = []
         if not elf.is_readable(data):
             return

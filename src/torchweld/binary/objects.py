@@ -11,6 +11,7 @@ from torchweld.binary import archives, coff, elf, files
 from torchweld.binary.archives import Member
 from torchweld.binary.files import Data
 from torchweld.binary.layout import COMMON, UNDEFINED, Layout
+from torchweld.target import systems
 from torchweld.target.platform import Platform
 
 # An object file on its own, or inside an archive.
@@ -99,7 +100,9 @@ def parse_object(data: Data, name: str) -> ObjectFile:
         return _import_entry(data, name)
     layout = layout_of(data)
     kind = files.format_of(data[: files.HEAD_SIZE])
-    platform = {"elf": Platform.LINUX, "coff": Platform.WINDOWS}.get(kind or "")
+    platform = Platform.WINDOWS if kind == "coff" else None
+    if kind == "elf":
+        platform = Platform.of(systems.LINUX, elf.machine(data))
     if layout is None:
         return ObjectFile(name, platform, "any", is_opaque=True)
     public = [each for each in layout.symbols if each.is_global]

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _KIT_OPTIONS: dict[str, dict[str, Any]] = {
     "platform": {
-        "type": click.Choice(["linux", "windows"]),
+        "type": click.Choice(["linux", "linux-aarch64", "windows"]),
         "help": "Platform to build or run for.",
     },
     "torch": {"metavar": "VERSION|PATH", "help": "A torch release, package folder or LibTorch."},

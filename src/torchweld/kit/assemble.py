@@ -23,7 +23,7 @@ def runtime(request: KitRequest) -> tuple[Torch, Python]:
             raise UsageError(finding("bad-usage", message, fix="Leave out --platform."))
         platform, wanted_python = given.platform, wanted_python or torches.python_version(given)
     platform = platform or Platform.host()
-    if platform.is_cross and not platform.is_windows:
+    if Platform.host().is_windows and not platform.is_windows:
         message = "Linux binaries cannot be built or run on Windows."
         raise UsageError(finding("platform-not-supported", message))
     python = pythons.find(wanted_python, platform)
@@ -56,5 +56,6 @@ def assemble(
         gcc=chosen.gcc,
         cuda=chosen.cuda,
         is_plain=request.plain,
+        manylinux=request.manylinux if chosen.gcc else None,
     )
     return kit, [*torches.support_findings(torch), *chosen.findings]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from torchweld.base.findings import Finding, TorchweldError, UsageError
 from torchweld.causes import finding
-from torchweld.kit import selection_report, shell
+from torchweld.kit import selection_report, shell, sysroot
 from torchweld.kit.cuda import architectures, fetch, home
 from torchweld.kit.cuda.toolkit import Toolkit
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import Cuda, Gcc, KitRequest, Msvc, Torch
 from torchweld.kit.msvc import licence, nvcc_host
-from torchweld.kit.select import Needs, Survey, survey
+from torchweld.kit.select import Needs, Survey, newest_gcc, survey
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ def needs_of(request: KitRequest, torch: Torch, *, needs_cuda: bool) -> Needs:
         cuda_version=named or torch.cuda,
         cuda_exact=bool(named),
         torch=torch,
+        manylinux=request.manylinux,
     )
 
 
@@ -86,9 +87,11 @@ def _completed(request: KitRequest, needs: Needs, machine: Machine) -> Survey:
 
     fetched = []
     if found.to_fetch:
-        accepted = not found.has_usable_host and require_licence()
+        accepted = not (found.has_usable_host or needs.glibc) and require_licence()
         fetched = [fetch.toolkit(found.to_fetch, needs.platform)]
         found = survey(needs, machine, fetched)
+    if needs.glibc:
+        found.host = sysroot.gcc(needs.platform, needs.glibc, newest_gcc(found))
     if found.host is None and require_licence():
         from torchweld.kit.msvc import download
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,18 @@ from torchweld.kit import network, pypi
 from torchweld.target.platform import Platform
 
 
-def prefix(specs: Sequence[str], platform: Platform) -> Path:
-    """A folder with `specs` and their dependencies. No package's own scripts are run."""
-    name = f"{platform.value}-{cache.key(sorted(specs))[:12]}"
+def prefix(
+    specs: Sequence[str],
+    platform: Platform,
+    finish: Callable[[Path], None] = lambda prefix: None,
+    *recipe: object,
+) -> Path:
+    """A folder with `specs` and their dependencies. No package's own scripts are run.
+
+    `finish` changes a new one, and `recipe` tells that apart. Its files are hard links, so they
+    may be replaced but not written to.
+    """
+    name = f"{platform.value}-{cache.key(sorted(specs), *recipe)[:12]}"
     folder = cache.downloads_dir("conda", name)
 
     def fill(partial: Path) -> None:
@@ -31,6 +40,7 @@ def prefix(specs: Sequence[str], platform: Platform) -> Path:
                 evidence=done.output.strip().splitlines()[-6:],
                 fix="Check the names and the network; TORCHWELD_CONDA_CHANNEL names a mirror.",
             )
+        finish(partial)
 
     return cache.fetched(folder, fill)
 

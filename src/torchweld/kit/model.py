@@ -169,13 +169,15 @@ class Msvc:
 
 @dataclass(frozen=True)
 class Gcc:
-    """The system's GCC. The bundled clang uses its libstdc++ too."""
+    """The system's GCC, or a fetched one. The bundled clang uses its libstdc++ too."""
 
     cxx: Path
     cc: Path
     version: str
     # Holds crtbegin.o, libstdc++.so and include/omp.h.
     install_dir: Path
+    # Where a fetched one has its C library, in place of this machine's.
+    sysroot: Path | None = None
 
     @property
     def roots(self) -> dict[str, Path]:
@@ -183,7 +185,7 @@ class Gcc:
 
     @property
     def include_dirs(self) -> tuple[Path, ...]:
-        return Path("/usr/include"), self.install_dir
+        return (self.sysroot or Path("/")) / "usr/include", self.install_dir
 
 
 @dataclass(frozen=True)
@@ -225,6 +227,8 @@ class Kit:
     cuda: Cuda | None = None
     # No shortcut is taken: whole headers, the platform's own tools, and nothing reused.
     is_plain: bool = False
+    # The oldest glibc that all it delivers must load with: "2_28".
+    manylinux: str | None = None
 
     @property
     def host_compiler(self) -> Msvc | Gcc:
@@ -252,3 +256,5 @@ class KitRequest:
     is_for_this_machine: bool = False
     no_kernels: bool = False
     no_repair: bool = False
+    # "2_28". It means nothing for Windows.
+    manylinux: str | None = None

@@ -12,6 +12,7 @@ from torchweld.base.findings import UsageError
 from torchweld.causes import failure, finding
 from torchweld.kit import network
 from torchweld.kit.model import Python
+from torchweld.target import manylinux
 from torchweld.target.platform import Platform
 
 _LIST_OPTIONS = {
@@ -68,7 +69,8 @@ def uv_pip(*arguments: str | Path) -> process.Completed:
 def target_options(platform: Platform, python_version: str) -> list[str]:
     options = ["--python", sys.executable, "--python-version", python_version]
     if platform.is_cross:
-        return [*options, "--python-platform", platform.value]
+        linux = f"{platform.processor.name}-manylinux_{manylinux.OLDEST}"
+        return [*options, "--python-platform", "windows" if platform.is_windows else linux]
     return options
 
 
@@ -143,6 +145,7 @@ def site_for(requirements: Sequence[str], python: Python, present: Sequence[Path
 
     markers = {
         **python.platform.system.markers,
+        "platform_machine": python.platform.machine,
         "python_version": python.version,
         "extra": "",
     }

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from torchweld.base import process
 from torchweld.base.findings import UsageError
+from torchweld.binary.platforms import platform_of
 from torchweld.causes import failure, finding
 from torchweld.kit import conda
 from torchweld.kit.model import Python
+from torchweld.kit.runner import runner_for
 from torchweld.target.platform import Platform
 
 _DESCRIBE = """
@@ -109,13 +111,15 @@ def _interpreter_in(folder: Path) -> Path | None:
     return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
-def _describe(executable: Path) -> Python:
-    done = process.run([executable, "-c", _DESCRIBE], timeout=60, split_errors=True)
+def _describe(executable: Path, platform: Platform | None = None) -> Python:
+    platform = platform or Platform.host()
+    command = runner_for(platform).command([executable, "-c", _DESCRIBE])
+    done = process.run(command, timeout=60, split_errors=True)
     if not done.ok:
         raise failure(
             "python-not-found", f"{executable} does not run as Python.", evidence=[done.errors]
         )
-    return _native(*json.loads(done.raw.splitlines()[-1]))
+    return replace(_native(*json.loads(done.raw.splitlines()[-1])), platform=platform)
 
 
 def _at(wanted: str, platform: Platform) -> Python:
@@ -124,11 +128,11 @@ def _at(wanted: str, platform: Platform) -> Python:
     if executable is None or not executable.is_file():
         message = f"--python {wanted} is neither a version such as 3.12 nor the path of a Python."
         raise UsageError(finding("python-not-found", message))
-    if platform.is_cross and executable.suffix == ".exe":
+    if platform.needs_wine and executable.suffix == ".exe":
         for library in executable.parent.glob("python3?*.dll"):
             if named := re.fullmatch(r"python3(\d+)(t?)\.dll", library.name):
                 return _windows_tree(executable.parent, f"3.{named[1]}", bool(named[2]))
         message = f"No python3*.dll lies beside {executable}, so its version is unknown."
         raise UsageError(finding("python-not-found", message))
-    native = _describe(executable)
-    return fetch(native.version, platform) if platform.is_cross else native
+    found = _describe(executable, platform if platform_of(executable) is platform else None)
+    return found if found.platform is platform else fetch(found.version, platform)

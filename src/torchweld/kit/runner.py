@@ -1,4 +1,4 @@
-"""Run a target platform's programs: directly, or through Wine for Windows programs on Linux."""
+"""Run a target platform's programs: directly, through Wine, or through qemu."""
 
 import atexit
 import functools
@@ -10,7 +10,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from torchweld.base import cache, process, progress
+from torchweld.binary.platforms import platform_of
 from torchweld.causes import failure
+from torchweld.kit import conda, sysroot
 from torchweld.target.platform import Platform
 
 # Python 3.12 and later ask WMI (wbemprox) for the system's version, which crashes Wine 8.
@@ -126,8 +128,6 @@ class Wine(Runner):
             atexit.register(keeper.stdin.close)
 
     def _create(self, prefix: Path) -> None:
-        from torchweld.kit import conda
-
         wine = _wine()
         runtime = conda.prefix(["vc14_runtime", "ucrt"], Platform.WINDOWS)
         env = self.environment({"WINEPREFIX": str(prefix), "WINEDLLOVERRIDES": "mscoree,mshtml=d"})
@@ -152,6 +152,30 @@ class Wine(Runner):
                 target = prefix / "drive_c/windows/system32" / library.name
                 target.unlink(missing_ok=True)
                 shutil.copyfile(library, target)
+
+
+class Qemu(Runner):
+    """Runs Linux programs for another processor, on the oldest glibc that torch supports."""
+
+    def __init__(self, platform: Platform) -> None:
+        self.platform = platform
+
+    def command(self, command: process.Command) -> process.Command:
+        # Compilers and scripts are this machine's own.
+        if platform_of(Path(command[0])) is not self.platform:
+            return command
+        name = self.platform.processor.name
+        qemu = qemu_program(self.platform) or Path(
+            conda.prefix([f"qemu-execve-{name}"], Platform.host()), "bin", f"qemu-execve-{name}"
+        )
+        # As a variable, it also reaches the qemu that the kernel may start for a child process.
+        root = sysroot.system(self.platform)
+        return ["env", f"QEMU_LD_PREFIX={root}", qemu, *command]
+
+
+def qemu_program(platform: Platform) -> str | None:
+    name = f"qemu-{platform.processor.name}"
+    return shutil.which(f"{name}-static") or shutil.which(name)
 
 
 def wine_program() -> str | None:
@@ -179,4 +203,6 @@ def _wine_runner(prefix: Path) -> Wine:
 
 
 def runner_for(platform: Platform) -> Runner:
-    return _wine_runner(cache.downloads_dir("wine")) if platform.is_cross else Runner()
+    if platform.needs_wine:
+        return _wine_runner(cache.downloads_dir("wine"))
+    return Qemu(platform) if platform.is_cross else Runner()

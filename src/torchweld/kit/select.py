@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from torchweld.kit import gcc, version_checks
+from torchweld.kit import gcc, sysroot, version_checks
 from torchweld.kit.candidates import DOWNLOADED, Candidate, Flaw, distinct
 from torchweld.kit.cuda import fetch, installed_toolkits
 from torchweld.kit.cuda.toolkit import Toolkit
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import CompilerName, Gcc, Msvc, Torch, numbers
 from torchweld.kit.msvc import discovery as msvcs
+from torchweld.target.manylinux import OLDEST
 from torchweld.target.platform import Platform
 
 Host = Candidate[Msvc | Gcc]
@@ -27,6 +28,14 @@ class Needs:
     # Whether another minor release will not do.
     cuda_exact: bool = False
     torch: Torch | None = None
+    manylinux: str | None = None
+
+    @property
+    def glibc(self) -> str | None:
+        """That of the GCC to fetch, where none of this machine's will do."""
+        if self.platform.is_windows:
+            return None
+        return self.manylinux or (OLDEST if self.platform.is_cross else None)
 
     @property
     def cl_purpose(self) -> str | None:
@@ -62,8 +71,9 @@ def survey(needs: Needs, machine: Machine, fetched: Iterable[Candidate[Toolkit]]
     usable = [each for each in toolkits if each.flaw is None]
     usable.sort(key=lambda each: _distance(each.value.version, needs.cuda_version))
     result = Survey(hosts, toolkits)
-    for toolkit, host in product(usable, usable_hosts):
-        if not conflict(toolkit.value, host.value):
+    # A GCC that is fetched is chosen to suit the toolkit.
+    for toolkit, host in product(usable, [None] if needs.glibc else usable_hosts):
+        if host is None or not conflict(toolkit.value, host.value):
             result.toolkit, result.host = toolkit, host
             break
     else:
@@ -81,13 +91,22 @@ def survey(needs: Needs, machine: Machine, fetched: Iterable[Candidate[Toolkit]]
     return result
 
 
+def newest_gcc(found: Survey) -> int:
+    """The release to fetch for the toolkit that was chosen."""
+    toolkit = found.toolkit.value if found.toolkit else None
+    return (toolkit and _newest_accepted(toolkit, sysroot.RELEASE)) or sysroot.RELEASE
+
+
+def _newest_accepted(toolkit: Toolkit, limit: int) -> int | None:
+    return next((n for n in range(limit, 0, -1) if not toolkit.host_gate({"__GNUC__": n})), None)
+
+
 def conflict(toolkit: Toolkit, host: Msvc | Gcc) -> Flaw | None:
     """Why `host` cannot be this nvcc's host compiler. Each side has a gate for the other."""
     cuda = f"CUDA {toolkit.version}"
     if isinstance(host, Gcc):
         if line := toolkit.host_gate(version_checks.gcc_macros(host.version)):
-            older = range(numbers(host.version)[0], 0, -1)
-            best = next((n for n in older if not toolkit.host_gate({"__GNUC__": n})), None)
+            best = _newest_accepted(toolkit, numbers(host.version)[0])
             fix = f"Install g++ {best} beside it, and it will be used: `apt install g++-{best}`."
             return Flaw(
                 "gcc-too-new-for-cuda", f"is refused by {cuda}: {line}", (best and fix) or None
@@ -105,7 +124,7 @@ def _hosts(needs: Needs, machine: Machine) -> list[Host]:
         purpose = needs.cl_purpose
         return [msvcs.needing_compiler(each, purpose) if purpose else each for each in found]
     hosts: list[Host] = []
-    for each in gcc.installed(machine, needs.cxx_standard):
+    for each in () if needs.glibc else gcc.installed(machine, needs.cxx_standard):
         hosts.append(each)
         if each.flaw is None and not needs.cuda:
             break

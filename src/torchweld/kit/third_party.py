@@ -7,7 +7,7 @@ from torchweld.target.platform import Platform
 
 # Packages whose users write #include <Eigen/Core> and <opencv2/core.hpp>.
 _INCLUDE_DIRS = ("include", "include/eigen3", "include/opencv4")
-_LIBRARY_DIRS = ("lib", "lib64", "lib/x64", "lib/x86_64-linux-gnu")
+_LIBRARY_DIRS = ("lib", "lib64", "lib/x64", *(f"lib/{each.triple}" for each in Platform))
 
 
 def prefixes(

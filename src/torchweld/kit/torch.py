@@ -7,11 +7,12 @@ from pathlib import Path
 
 from torchweld.base import cache, progress
 from torchweld.base.findings import Finding, TorchweldError, UsageError
+from torchweld.binary.platforms import platform_of
 from torchweld.causes import failure, finding
 from torchweld.kit import flavours, pypi
 from torchweld.kit import python as pythons
 from torchweld.kit.model import Python, Torch, numbers
-from torchweld.target import gpus
+from torchweld.target import gpus, systems
 from torchweld.target.platform import Platform
 
 OLDEST_SUPPORTED = (2, 4)
@@ -104,7 +105,10 @@ def describe(folder: Path) -> Torch:
             )
         )
     core = cores[0]
-    platform = Platform.LINUX if core.name.startswith("lib") else Platform.WINDOWS
+    platform = Platform.WINDOWS
+    if core.name.startswith("lib"):
+        # A damaged one is for the doctor to report.
+        platform = platform_of(core) or Platform.of(systems.LINUX, Platform.host().processor.name)
     version, cuda, other_gpu = _versions(root, header)
     # An installed LibTorch has its DLLs in bin/ too.
     prefix = tree if core.parent.name == "bin" else prefix

@@ -7,6 +7,7 @@ from torchweld.base.findings import TorchweldError
 from torchweld.causes import failure
 from torchweld.kit.model import Torch
 from torchweld.target import gpus
+from torchweld.target.platform import Platform
 
 _STOCK = "Build it with the stock tools: `pip install --no-build-isolation .`"
 
@@ -15,13 +16,17 @@ def host() -> str | None:
     """The name of this system, if torchweld cannot build on it."""
     if sys.platform not in ("linux", "win32"):
         return {"darwin": "macOS"}.get(sys.platform, sys.platform)
-    is_x86 = sys.platform == "win32" or platform.machine() == "x86_64"
-    return None if is_x86 else f"Linux on {platform.machine()}"
+    is_known = sys.platform == "win32" or any(
+        platform.machine() == each.machine for each in Platform
+    )
+    return None if is_known else f"Linux on {platform.machine()}"
 
 
 def refuse_host() -> None:
     if name := host():
-        message = f"torchweld builds on x86-64 Linux and Windows, and this is {name}."
+        message = (
+            f"torchweld builds on Windows and on x86-64 and aarch64 Linux, and this is {name}."
+        )
         raise failure("platform-not-supported", message, fix=_STOCK)
 
 

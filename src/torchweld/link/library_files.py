@@ -15,10 +15,7 @@ from torchweld.toolchain.msvc_linker import windows_library
 
 # Part of the C and C++ runtime, which the compiler's driver finds.
 RUNTIME = frozenset({"m", "dl", "rt", "pthread", "gomp", "stdc++"})
-_SYSTEM_DIRS = [
-    Path("/usr", name) for name in ("local/lib", f"lib/{Platform.host().triple}", "lib64", "lib")
-]
-_LOCAL = _SYSTEM_DIRS[:1]
+_LOCAL = Path("/usr/local/lib")
 _LIBRARY_FILE = re.compile(r"(?i)(?!-|/\w+:).*\.(a|lib|so[.\d]*)")
 
 
@@ -50,8 +47,13 @@ def find(library: Path | str, link: Link, root: Path, platform: Platform) -> Pat
         names = [windows_library(library), windows_library(f"lib{library}"), f"{library}.dll"]
         return next(filter(None, (any_case(folders, name) for name in names)), None)
     names = [library[1:]] if library[:1] == ":" else [f"lib{library}.so", f"lib{library}.a"]
-    paths = (folder / name for folder in (*folders, *_SYSTEM_DIRS) for name in names)
+    paths = (folder / name for folder in (*folders, *_system_dirs(platform)) for name in names)
     return next(filter(os.path.isfile, paths), None)
+
+
+def _system_dirs(platform: Platform) -> list[Path]:
+    usual = (Path("/usr", name) for name in (f"lib/{platform.triple}", "lib64", "lib"))
+    return [] if platform.is_cross else [_LOCAL, *usual]
 
 
 def any_case(folders: Iterable[Path], name: str) -> Path | None:
@@ -95,7 +97,7 @@ def inputs(link: Link, read: Iterable[str], root: Path, platform: Platform) -> l
         folders += runtime_dirs(link, root, platform)
         suffixes = (".lib", ".dll")
     else:
-        folders += _SYSTEM_DIRS
+        folders += _system_dirs(platform)
         suffixes = (".so", ".a")
     stems = {each.stem for each in paths if each.suffix.lower() in suffixes}
     stems |= {each.name for each in paths if platform.is_windows and not each.suffix}
@@ -105,7 +107,7 @@ def inputs(link: Link, read: Iterable[str], root: Path, platform: Platform) -> l
             paths += [folder / name for name in os.listdir(folder) if name.lower() in wanted]
     # A library that appears in a folder of the project's is found before the one that was read.
     own = [each for each in search_dirs(link, root) if not each.is_relative_to(store.parent)]
-    paths += [each / (stem + end) for each in (*own, *_LOCAL) for stem in stems for end in suffixes]
+    paths += [each / (stem + end) for each in (*own, _LOCAL) for stem in stems for end in suffixes]
     paths += [member for each in paths for member in _thin_members(each)]
     for flag in link.flags:
         parts = (flag.lstrip("@"), flag.partition(":")[2], *flag.split(","))

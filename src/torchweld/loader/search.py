@@ -30,7 +30,7 @@ class Search:
 
     def files(self, name: str, folders: Iterable[Path], platform: Platform) -> Iterator[Path]:
         """Each file that has the name. Windows ignores its case, also on a Linux disk."""
-        is_folded = platform.is_windows and platform.is_cross
+        is_folded = platform.needs_wine
         for folder in folders:
             path = folder / (self.listing(folder).get(name.lower(), name) if is_folded else name)
             if os.path.isfile(path):

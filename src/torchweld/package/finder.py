@@ -111,7 +111,9 @@ class Finder:
         """A prefix's own C++ runtime, where its libraries need a later one than the system's."""
         if self.order.is_wheel or not name.startswith(("libstdc++.", "libgcc_s.")):
             return None
-        system = self.search.first(name, [*self.search.system_dirs(name, self.platform)], user)
+        # This machine's own says nothing of the systems that a manylinux build is for.
+        folders = () if self.order.kit.manylinux else self.search.system_dirs(name, self.platform)
+        system = self.search.first(name, folders, user)
         if system and system.versions_defined.issuperset(user.versions_needed.get(name, ())):
             return None
         return self.search.first(name, [*_near(user), *self.order.search_dirs], user)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import tomli
@@ -11,6 +11,7 @@ from torchweld.base.findings import TorchweldError
 from torchweld.base.text import did_you_mean, read_text
 from torchweld.causes import failure
 from torchweld.project.model import TargetKind
+from torchweld.target.manylinux import Glibc
 
 MAX_BYTES = 1 << 20
 
@@ -47,7 +48,7 @@ class TargetSettings(Inputs):
 
 
 class Matrix(_Table):
-    platform: tuple[Literal["linux", "windows"], ...] = ()
+    platform: tuple[Literal["linux", "linux-aarch64", "windows"], ...] = ()
     torch: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
     cuda: tuple[str, ...] = ()
@@ -58,6 +59,7 @@ class Settings(_Table):
     packages: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     local_version: bool = True
+    manylinux: Glibc | None = None
     conda_packages: tuple[str, ...] = ()
     external_libraries: tuple[str, ...] = ()
     matrix: Matrix = msgspec.field(default_factory=Matrix)
@@ -118,4 +120,6 @@ def _convert(root: Path, table: Any, model: type[_Table], where: str) -> Any:
     if inner == ".kind":
         kinds = ["extension", "shared", "static", "executable"]
         problem += f"; the kinds are {', '.join(kinds)}.{did_you_mean(str(table['kind']), kinds)}"
+    if inner == ".manylinux":
+        problem += f"; write one of {', '.join(map(repr, get_args(Glibc)))}."
     raise mistake(root, f"{where}{inner}: {problem}")

@@ -59,6 +59,15 @@ class Platform(enum.Enum):
         return self is not Platform.host()
 
     @property
+    def needs_wine(self) -> bool:
+        return self.is_windows and self.is_cross
+
+    @property
+    def machine(self) -> str:
+        """As Python's platform.machine() and CMake name the processor there."""
+        return "AMD64" if self.is_windows else self.processor.name
+
+    @property
     def triple(self) -> str:
         """As compilers name it. Debian's folders of libraries are called so too."""
         return self.processor.name + ("-pc-windows-msvc" if self.is_windows else "-linux-gnu")

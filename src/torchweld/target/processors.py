@@ -10,7 +10,9 @@ class Processor(NamedTuple):
     machine: str
     # The folder under a CUDA toolkit's targets/.
     cuda_target: str
+    # Whether every model can fuse a multiplication and an addition, so that GCC does it unasked.
+    has_fma: bool
 
 
-X86_64 = Processor("x86_64", "x86_64", "x86_64-linux")
-AARCH64 = Processor("aarch64", "arm64", "sbsa-linux")
+X86_64 = Processor("x86_64", "x86_64", "x86_64-linux", has_fma=False)
+AARCH64 = Processor("aarch64", "arm64", "sbsa-linux", has_fma=True)

@@ -39,6 +39,7 @@ class _Clang(Clang):
         return [
             *super()._driver(job),
             f"--gcc-install-dir={self.gcc.install_dir}",
+            *([f"--sysroot={self.gcc.sysroot}"] if self.gcc.sysroot else []),
             # Later releases mangle some templates unlike the GCC that built torch.
             "-fclang-abi-compat=17",
             # A call into torch is one jump less. Python binds all symbols at once anyway.
@@ -63,7 +64,8 @@ class Tools(SystemTools):
         spelt = dialects.for_gnu(job.flags, for_windows=False)[0]
         odd = [e for e in spelt if not (_SAME_AS_FOR_GCC.fullmatch(e) or is_diagnostic(e))]
         may_fuse = job.optimisation not in ("0", "1") and "-ffp-contract=off" not in spelt
-        if not (odd or (may_fuse and any(each.startswith("-m") for each in spelt))):
+        may_have_fma = self.kit.platform.processor.has_fma or any(e.startswith("-m") for e in spelt)
+        if not (odd or (may_fuse and may_have_fma)):
             return None
         # Flags that g++ rejects were written for clang.
         macros = self.own_compiler.predefined(job)

@@ -86,7 +86,7 @@ def validate(request: SourceRequest) -> None:
     """Refuse options that contradict each other."""
     platform = request.target_platform
     if platform.is_cross and not platform.is_windows:
-        message = "PyTorch for Linux cannot be built on Windows."
+        message = f"PyTorch for {platform.value} cannot be built on {Platform.host().value}."
         raise UsageError(finding("platform-not-supported", message))
     foreign_shell = "sh" if platform.is_windows else "bat"
     rules: list[tuple[object, str, str]] = [

@@ -27,8 +27,7 @@ def missing(checkout: Checkout, python: Python, *, libtorch: bool, wheel: bool) 
     markers = {
         "python_version": python.version,
         "python_full_version": f"{python.version}.0",
-        "sys_platform": "win32" if python.platform.is_windows else "linux",
-        "platform_system": python.platform.value.title(),
+        **python.platform.system.markers,
     }
     return [
         f"{each.name}{each.specifier}"

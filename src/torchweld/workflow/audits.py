@@ -10,6 +10,7 @@ from torchweld.base import cache
 from torchweld.base.cache import identity
 from torchweld.base.findings import Finding, TorchweldError, has_error
 from torchweld.engine.context import BuildContext
+from torchweld.kit import sysroot
 
 
 def check(
@@ -21,6 +22,9 @@ def check(
 ) -> None:
     """Audit `subject`, a file or folder among `files`. Only a pass is remembered."""
     kit = ctx.kit
+    if kit.gcc and kit.platform.is_cross:
+        # Without the system's libraries, no symbol could be said to be missing.
+        search_dirs = [*search_dirs, sysroot.system(kit.platform) / "lib64"]
 
     def audit_copy() -> list[dict[str, object]]:
         from torchweld.diagnose.audit import audit

@@ -31,6 +31,9 @@ def build(options: BuildOptions) -> Result:
         raise UsageError(
             finding("bad-usage", message, fix="Name its CMakeLists.txt, or leave out -D.")
         )
+    if not (options.request.manylinux or options.request.is_for_this_machine):
+        request = replace(options.request, manylinux=description.settings.manylinux)
+        options = replace(options, request=request)
     with eviction.lease(), cache.scratch() as stage:
         if description.kind == "cmake":
             from torchweld.workflow.cmake import build_cmake

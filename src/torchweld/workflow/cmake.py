@@ -54,7 +54,7 @@ def build_cmake(
     prefixes = third_party.prefixes(options.prefixes, packages, torch.platform)
     # A relative path in an option starts at the current folder.
     defines = options.cmake_defines and (Path.cwd(), options.cmake_defines)
-    identity = (root, torch.root, python.executable, defines, options.debug)
+    identity = (root, torch.root, python.executable, defines, options.debug, request.manylinux)
     folder = cache.build_dir("cmake", cache.key(identity, request.compiler, request.plain)[:12])
     with trees.opened(root, folder) as tree:
         if request.plain:

@@ -1,12 +1,13 @@
 """Package what was built, and hand it over only if the audit passes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from torchweld.base import cache
 from torchweld.base.findings import Artifact
 from torchweld.causes import finding
 from torchweld.engine.context import BuildContext
+from torchweld.kit.model import Kit
 from torchweld.package import wheel as wheels
 from torchweld.package.bundle import bundle
 from torchweld.package.delivery import Contents, FolderContents, WheelContents
@@ -37,14 +38,14 @@ def _wheel(
     order = Order(made.binaries, kit, made.search_dirs, settings.external_libraries, True, shipped)
     bundled = bundle(order, ctx)
     is_local = settings.local_version if options.local_version is None else options.local_version
-    is_for_pypi = not (is_local or kit.platform.is_windows)
+    is_portable = kit.manylinux or not (is_local or kit.platform.is_windows)
     wheel = wheels.describe(
         own.metadata,
         {**own.files, **bundled.files},
         made.targets,
         kit,
         local_version=is_local,
-        platform_tag=_manylinux([*{**shipped, **bundled.files}.values()]) if is_for_pypi else None,
+        platform_tag=_manylinux({**shipped, **bundled.files}, kit) if is_portable else None,
     )
     wheel = options.finish_wheel(wheel, own) if options.finish_wheel else wheel
     stored = wheels.write(wheel)
@@ -55,13 +56,14 @@ def _wheel(
     return cache.write(options.output / wheel.file_name, stored.read_bytes())
 
 
-def _manylinux(files: Sequence[Path]) -> str | None:
+def _manylinux(files: Mapping[str, Path], kit: Kit) -> str | None:
     def read() -> str | None:
         from torchweld.package import manylinux
 
-        return manylinux.tag(files)
+        return manylinux.tag(files, kit.platform.processor, kit.manylinux)
 
-    return cache.remembered("manylinux", [*map(cache.identity, files)], read)
+    contents = {name: cache.identity(path) for name, path in files.items()}
+    return cache.remembered("manylinux", (contents, kit.platform, kit.manylinux), read)
 
 
 def _folder(made: FolderContents, settings: Settings, output: Path, ctx: BuildContext) -> Path:
@@ -76,6 +78,8 @@ def _folder(made: FolderContents, settings: Settings, output: Path, ctx: BuildCo
         f"{folder.name}/{e}": path for e, path in bundled.files.items() if e not in bundled.of_torch
     }
     torch_dirs = sorted({bundled.files[each].parent for each in bundled.of_torch})
+    if kit.manylinux:
+        _manylinux(bundled.files, kit)
     audits.check(own, folder.name, ctx, [*torch_dirs, *bundled.outside_dirs])
     if bundled.lacking_runtime:
         message = (

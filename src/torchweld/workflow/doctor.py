@@ -16,7 +16,7 @@ from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.kit.machine import Machine
 from torchweld.kit.model import KitRequest, Python, Torch
-from torchweld.kit.runner import runner_for, wine_program
+from torchweld.kit.runner import qemu_program, runner_for, wine_program
 from torchweld.package import built_for
 from torchweld.target.platform import Platform
 
@@ -92,9 +92,13 @@ def doctor(request: KitRequest, *, build: bool) -> tuple[list[Row], Result]:
     findings += [*more, *_outdated(environment, more)]
     seen = {each.id for each in findings if each.severity == "error"}
     findings += [each for each in failures if each.severity == "error" and each.id not in seen]
-    if platform.is_cross:
+    if platform.needs_wine:
         rows.append(Row("Wine", "used" if (wine := wine_program()) else "missing", "", wine or ""))
         findings += [] if wine else [_no_wine()]
+    elif platform.is_cross:
+        rows.append(
+            Row("qemu", "used" if (qemu := qemu_program(platform)) else "to fetch", "", qemu or "")
+        )
     rows = [*_runtime_rows(environment), *rows, Row("cache", "used", "", str(cache.root())), *proof]
     extra = {"platform": platform.value, "kit": [row._asdict() for row in rows]}
     return rows, Result(findings=root_first(findings), extra=dict(extra))

@@ -9,17 +9,20 @@ from torchweld.causes import failure, finding
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.project.description import Description
+from torchweld.target.manylinux import OLDEST
 from torchweld.target.platform import Platform
 from torchweld.workflow.combinations import Combination, grouped
 
-# A Linux wheel needs the glibc that it was built on, so the oldest image that is not being
-# retired reaches most people.
-_RUNNERS = {Platform.LINUX: "ubuntu-24.04", Platform.WINDOWS: "windows-2022"}
+_RUNNERS = {
+    Platform.LINUX: "ubuntu-24.04",
+    Platform.LINUX_AARCH64: "ubuntu-24.04-arm",
+    Platform.WINDOWS: "windows-2022",
+}
 _LOOKUPS_AT_ONCE = 8
 
 
 def strategy(
-    project: Description, combinations: Sequence[Combination]
+    project: Description, combinations: Sequence[Combination], manylinux: str | None = None
 ) -> dict[str, list[dict[str, str]]]:
     """The value of `strategy.matrix`: a job for each wheel that can be built."""
     for combination in combinations:
@@ -31,6 +34,8 @@ def strategy(
         jobs = list(filter(None, executor.map(_job_of, grouped(combinations, project))))
     if not jobs:
         raise failure("torch-not-published", "torch ships none of the matrix's combinations.")
+    for job in (each for each in jobs if not Platform(each["platform"]).is_windows):
+        job["manylinux"] = manylinux or project.settings.manylinux or OLDEST
     return {"include": jobs}
 
 

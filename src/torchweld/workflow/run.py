@@ -1,4 +1,4 @@
-"""Run a command with a chosen torch, Python and packages; Windows ones through Wine."""
+"""Run a command with a chosen torch, Python and packages, through Wine or qemu if need be."""
 
 import json
 import os
@@ -17,6 +17,7 @@ from typing import IO
 
 from torchweld.base import cache, process, progress
 from torchweld.base.findings import UsageError
+from torchweld.binary.platforms import platform_of
 from torchweld.causes import failure, finding
 from torchweld.jit.builder import BUILDER_VARIABLE
 from torchweld.jit.environment import PREPARED_VARIABLE
@@ -59,8 +60,8 @@ def run(
         command = ["python", *command[1:]]
     request = _with_defaults(request, wheels, extras, command[0])
     if (
-        request.platform is Platform.WINDOWS
-        and _is_program(command[0])
+        request.platform
+        and request.platform is _platform_of(command[0])
         and not (extras or request.torch)
     ):
         # A program folder must stand on its own, so nothing is fetched or put on its path.
@@ -101,6 +102,14 @@ def _is_program(name: str) -> bool:
     return name.lower().endswith(".exe") and Path(name).is_file()
 
 
+def _platform_of(name: str) -> Platform | None:
+    """Of a program that is named by its path, unless this machine's own Linux runs it."""
+    if _is_program(name):
+        return Platform.WINDOWS
+    platform = platform_of(Path(name)) if os.sep in name else None
+    return platform if platform and platform.is_cross else None
+
+
 def _is_python_with_torch(name: str) -> bool:
     """As in `torchweld run -- python_embeded\\python.exe main.py`."""
     if not (_is_program(name) and Path(name).name.lower() == "python.exe"):
@@ -121,14 +130,15 @@ def _with_defaults(
 ) -> KitRequest:
     """What the options leave open, the wheels decide."""
     names = " ".join(wheel.path.name for wheel in wheels)
-    is_windows = "-win_amd64.whl" in names or _is_program(program)
+    tagged = (Platform.of_wheel_tag(each.path.stem.rpartition("-")[2]) for each in wheels)
+    foreign = (each for each in tagged if each and each.is_cross)
     tag = re.search(r"-cp3(\d+)-cp3", names)
     cuda = re.search(r"cu(\d\d)(\d)", " ".join(wheel.built_for.flavour or "" for wheel in wheels))
     pins = (pin[1] for pin in map(_EXACT_TORCH.fullmatch, extras) if pin)
     release = next(filter(None, [*pins, *(wheel.built_for.release for wheel in wheels)]), None)
     return replace(
         request,
-        platform=request.platform or (Platform.WINDOWS if is_windows else None),
+        platform=request.platform or _platform_of(program) or next(foreign, None),
         python=request.python or (f"3.{tag[1]}" if tag else None),
         cuda=request.cuda or (f"{cuda[1]}.{cuda[2]}" if cuda else None),
         torch=request.torch or release,
@@ -165,7 +175,10 @@ def _prepared(request: KitRequest, python: Python) -> str:
     """Most commands compile nothing, so only the option itself downloads MSVC for one."""
     variables = {**os.environ, "TORCHWELD_ACCEPT_MSVC_LICENSE": ""}
     machine = replace(Machine.current(), environment=variables, confirm=None)
-    return json.dumps(jit_environment.changes(python, request, machine)[0])
+    is_windows = python.platform.is_windows
+    return json.dumps(
+        jit_environment.changes(python, request, machine, with_compiler=is_windows)[0]
+    )
 
 
 def _resolve(command: Sequence[str], python: Python, sites: list[Path]) -> list[str]:
@@ -185,7 +198,7 @@ def _attach(
 ) -> int:
     """Run on this process's own standard streams."""
     progress.listener.ran(command)
-    if not platform.is_cross:
+    if not platform.needs_wine:
         program = shutil.which(command[0], path=env["PATH"])
         if program is None:
             raise UsageError(
@@ -195,7 +208,8 @@ def _attach(
                     fix="Add its package with --with.",
                 )
             )
-        return process.run_attached([program, *command[1:]], env=env, timeout=timeout)
+        whole = runner_for(platform).command([program, *command[1:]])
+        return process.run_attached(whole, env=env, timeout=timeout)
     # Windows Python under Wine rejects a plain file as a standard stream, so pipes stand between.
     wine_command = runner_for(platform).command(command)
     progress.listener.pause()

@@ -29,7 +29,7 @@ def write(
     if as_props and not torch.platform.is_windows:
         message = "A .props file is for Visual Studio, and this torch is for Linux."
         raise UsageError(finding("bad-usage", message, fix="Add --platform windows."))
-    if not as_props and request.compiler == "msvc" and torch.platform.is_cross:
+    if not as_props and request.compiler == "msvc" and torch.platform.needs_wine:
         message = "CMake cannot run cl.exe from Linux."
         fix = "Leave out --compiler, or use `torchweld build --compiler msvc`."
         raise UsageError(finding("bad-usage", message, fix=fix))

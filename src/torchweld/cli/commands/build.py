@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     default=None,
     help="Name the torch in the wheel's version (+pt213cpu). PyPI refuses such versions.",
 )
+@click.option(
+    "--manylinux",
+    type=click.Choice(["2_28", "2_34"]),
+    help="Build for every Linux with this glibc or a later one, with a compiler that is fetched.",
+)
 @prefix_option
 @conda_package_option
 @route_options
@@ -81,7 +86,7 @@ def command(
 
         from torchweld.workflow.github import strategy
 
-        listed = strategy(project, wanted)
+        listed = strategy(project, wanted, kit["manylinux"])
         show(json.dumps(listed))
         return Result(extra={"github_matrix": listed})
     options = BuildOptions(

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 def command(
     extras: tuple[str, ...], timeout: float | None, program: tuple[str, ...], **kit: Any
 ) -> "Result":
-    """Run a command with a chosen torch; Windows ones through Wine.
+    """Run a command with a chosen torch, through Wine or qemu if need be.
 
     Nothing is installed into the environment. The exit status is the command's. In Python programs
     for this machine, torch.utils.cpp_extension.load and load_inline build with torchweld.

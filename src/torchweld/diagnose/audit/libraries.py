@@ -86,7 +86,7 @@ def _missing(process: Process, library: Library, chain: str) -> Finding | None:
     name, root, torch = library.name, process.name, process.setting.torch
     if library.rejected:
         message = f"{root} needs {name}, and the file of that name cannot be loaded."
-        fix = f"Replace it with a whole {name} for 64-bit {process.platform.value.title()}."
+        fix = f"Replace it with a whole {name} for 64-bit {process.platform.system.name.title()}."
         return finding("wrong-binary-format", message, evidence=[chain, library.rejected], fix=fix)
     if re.fullmatch(r"libomp140\.\w+\.dll", name, re.IGNORECASE):
         message = f"{root} needs {name}, which only Visual Studio installs."
@@ -123,7 +123,7 @@ def _doubt(process: Process, library: Library) -> str:
     """Why the library might be there after all, where the binary is used."""
     bundle = process.bundle
     if not process.platform.is_windows and process.platform.is_cross:
-        return "It may be a system library: this machine is not Linux."
+        return "It may be a system library: this machine is of another platform."
     if (
         process.is_hosted
         and not process.torch_dir

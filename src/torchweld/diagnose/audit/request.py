@@ -98,7 +98,7 @@ def _choose(
     torch = _at_hand(bundle, images, request, platform)
     python = None
     if torch is None and needs_torch:
-        if platform.is_cross and not platform.is_windows:
+        if Platform.host().is_windows and not platform.is_windows:
             message = f"The torch symbols of {bundle.given} were not checked: it is for Linux."
             fix = "Give --torch the folder of a Linux torch."
             findings.append(finding("not-checked", message, severity="warning", fix=fix))
@@ -126,8 +126,8 @@ def _platform(bundle: Bundle, images: list[Image]) -> tuple[Platform, bool]:
         return link_inputs.platform_and_need(bundle.link_inputs)
     platforms = [each.platform for each in images]
     platform = Platform.host() if Platform.host() in platforms or not platforms else platforms[0]
-    if tag := re.search(r"(win|linux)[^-]*\.whl$", bundle.given.name):
-        platform = Platform.WINDOWS if tag[1] == "win" else Platform.LINUX
+    if tag := re.search(r"-([^-]*)\.whl$", bundle.given.name):
+        platform = Platform.of_wheel_tag(tag[1]) or platform
     return platform, any(map(torch_use.uses_torch, images))
 
 

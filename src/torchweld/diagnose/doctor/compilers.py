@@ -1,17 +1,19 @@
 """The compilers, toolkits and GPUs that are here, and which of them a build would use."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
+from torchweld.base import cache
 from torchweld.base.findings import Finding, TorchweldError
 from torchweld.causes import finding
 from torchweld.diagnose.doctor.environment import Environment, Row
-from torchweld.kit import llvm, selection_report, shell
+from torchweld.kit import llvm, selection_report, shell, sysroot
 from torchweld.kit.candidates import Candidate
 from torchweld.kit.compilers import needs_of
 from torchweld.kit.cuda import architectures, installed_toolkits
 from torchweld.kit.model import Msvc, numbers
-from torchweld.kit.select import Needs, Survey, survey
+from torchweld.kit.select import Needs, Survey, newest_gcc, survey
 
 # The oldest driver that runs each major release, from NVIDIA's compatibility table.
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
@@ -21,19 +23,22 @@ def check(environment: Environment) -> tuple[list[Row], list[Finding]]:
     machine, needs = environment.machine, _needs(environment)
     plain_needs = replace(needs, cuda=False)
     plain = survey(plain_needs, machine)
-    found = survey(needs, machine) if needs.cuda and plain.host else plain
-    if found.host is None and found.to_fetch:
+    found = survey(needs, machine) if needs.cuda and (plain.host or needs.glibc) else plain
+    if needs.glibc:
+        with suppress(cache.NotFetched):
+            found.host = sysroot.gcc(needs.platform, needs.glibc, newest_gcc(found))
+    elif found.host is None and found.to_fetch:
         # Which host compiler suits can be told only from the fetched headers.
         found.host = next((each for each in found.hosts if each.flaw is None), None)
     findings = [
         *shell.notes(machine, environment.platform),
         *selection_report.notes(found, needs, machine),
     ]
-    if plain.host is None:
+    if not (plain.host or needs.glibc):
         findings.append(selection_report.no_host(plain, plain_needs, machine))
     elif needs.cuda and not (found.toolkit or found.to_fetch):
         findings.append(selection_report.no_toolkit(found, needs))
-    elif found.host is None:
+    elif not (found.host or needs.glibc):
         findings.append(selection_report.no_host(found, needs, machine))
     if found.to_fetch:
         findings.append(_to_fetch(found))
@@ -97,7 +102,8 @@ def _host_rows(found: Survey, needs: Needs) -> Iterator[Row]:
     if needs.compiler == "clang":
         yield Row("compiler", "used", f"clang {llvm.CLANG_VERSION}", "bundled")
     part = "MSVC" if needs.platform.is_windows else "GCC"
-    yield from _rows(part, found.hosts, found.host) if found.hosts else [Row(part, "missing")]
+    absent = Row(part, "to fetch" if needs.glibc else "missing")
+    yield from _rows(part, found.hosts, found.host) if found.hosts or found.host else [absent]
     if found.host and isinstance(msvc := found.host.value, Msvc):
         yield Row("SDK", "used", msvc.sdk_version, str(msvc.sdk_dir))
 

@@ -60,7 +60,7 @@ class Particulars:
 
 def heading(kit: Kit, *, is_released: bool) -> str:
     """The line that opens the log of torchweld's own build, and tells what is known of it."""
-    system = "win_amd64" if kit.platform.is_windows else "linux"
+    system = kit.platform.wheel_tag
     torch = f"{kit.torch.version}+{kit.torch.flavour}"
     return f"[torchweld] {system} torch {torch}{' sdist' * is_released}\n\n"
 

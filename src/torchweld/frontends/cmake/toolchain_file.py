@@ -38,6 +38,7 @@ def write(
         re.sub("^/(?=[A-Z]+:)", "-", e) if isinstance(e, str) else e for e in kept
     ]
     values |= _windows(folder, kit, prefixes, use_cl) if kit.msvc else _linux(kit)
+    values |= _cross(kit, prefixes) if kit.platform.is_cross else {}
     lines = [
         f"# Written by torchweld for torch {kit.torch.version} on {kit.platform.value}.",
         "cmake_policy(PUSH)",
@@ -144,6 +145,7 @@ def _linux(kit: Kit) -> dict[str, Value]:
     """CMake sees the compiler that projects are written for, whichever one then compiles."""
     assert kit.gcc is not None
     return {
+        "TORCHWELD_SYSROOT": kit.gcc.sysroot,
         "CMAKE_C_COMPILER": kit.gcc.cc,
         "CMAKE_CXX_COMPILER": kit.gcc.cxx,
         "TORCHWELD_OPENMP_FLAG": "-fopenmp",
@@ -192,17 +194,21 @@ def _windows(folder: Path, kit: Kit, prefixes: Sequence[Path], use_cl: bool) -> 
     for name, arguments in (("compile.rsp", compile_flags), ("link.rsp", link_flags)):
         cache.write(folder / name, subprocess.list2cmdline(arguments).encode("utf-16"))
     values |= {"CMAKE_C_COMPILER": compiler, "CMAKE_CXX_COMPILER": compiler}
-    if kit.platform.is_cross:
-        values |= {"CMAKE_SYSTEM_NAME": "Windows", "CMAKE_SYSTEM_PROCESSOR": "AMD64"}
-        values |= {"CMAKE_SYSTEM_VERSION": "10.0"}
-        if wine_program():
-            dlls = ":".join(map(str, [kit.torch.lib_dir, *(each / "bin" for each in prefixes)]))
-            values["CMAKE_CROSSCOMPILING_EMULATOR"] = [
-                sys.executable,
-                "-m",
-                emulator.__name__,
-                dlls,
-            ]
+    return values
+
+
+def _cross(kit: Kit, prefixes: Sequence[Path]) -> dict[str, Value]:
+    is_windows = kit.platform.is_windows
+    values: dict[str, Value] = {
+        "CMAKE_SYSTEM_NAME": kit.platform.system.markers["platform_system"],
+        "CMAKE_SYSTEM_PROCESSOR": kit.platform.machine,
+        **({"CMAKE_SYSTEM_VERSION": "10.0"} if is_windows else {}),
+    }
+    if not is_windows or wine_program():
+        own = (each / ("bin" if is_windows else "lib") for each in prefixes)
+        libraries = ":".join(map(str, [kit.torch.lib_dir, *own]))
+        command = [sys.executable, "-m", emulator.__name__, libraries]
+        values["CMAKE_CROSSCOMPILING_EMULATOR"] = command
     return values
 
 

@@ -132,7 +132,10 @@ def _run(setup: Setup, results: Path) -> tuple[dict[str, Any], int]:
             [setup.python.executable, "-X", "utf8", "-c", _BOOTSTRAP, *arguments],
             cwd=setup.root,
             variables=variables,
-            search_first=(*setup.tool_dirs, *([] if is_cross else _ninja_dirs())),
+            search_first=(
+                *setup.tool_dirs,
+                *([] if setup.python.platform.needs_wine else _ninja_dirs()),
+            ),
             timeout=_TIME_LIMIT,
         )
         written = results / "report.json"
@@ -168,7 +171,7 @@ def script_of(root: Path) -> str:
 
 
 def _repair_for(output: str, setup: Setup, made: list[Repair]) -> Repair | None:
-    platform = setup.python.platform.value
+    platform = setup.python.platform.system.name
     untried = (each for each in repairs.REPAIRS if setup.may_repair and each not in made)
     return next((each for each in untried if each.answers(output, platform)), None)
 
@@ -214,7 +217,7 @@ def _keep(
         return found[1] + str(local(found[2])) if found else word
 
     targets = report["targets"]
-    if setup.python.platform.is_cross:
+    if setup.python.platform.needs_wine:
         _respell(targets, local_word)
         for variables in (command["variables"] for command in _commands(targets)):
             for name in variables.keys() & {"INCLUDE", "LIB"}:

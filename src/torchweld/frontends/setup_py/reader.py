@@ -182,7 +182,7 @@ def _without_pythons_own(flags: list[str]) -> tuple[str, ...]:
 
 
 def _path(setup: Setup, spelt: str) -> Path:
-    if setup.python.platform.is_cross:
+    if setup.python.platform.needs_wine:
         spelt = spelt.replace("\\", "/")
     return Path(os.path.normpath(setup.root / spelt.strip('"')))
 

@@ -14,6 +14,7 @@ from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 
 from torchweld.package.index.channels import Channel, File
+from torchweld.target.platform import Platform
 
 SIGNATURE = '<meta name="generator" content="torchweld">'
 _ASSETS = Path(__file__).parent
@@ -117,9 +118,8 @@ def _choices(channel: Channel, files: Sequence[File]) -> Iterator[dict[str, str]
 
 
 def _system(tag: Tag) -> str:
-    if tag.platform == "win_amd64":
-        return "Windows"
-    return "Linux" if re.fullmatch(r"(many)?linux.*x86_64", tag.platform) else tag.platform
+    platform = Platform.of_wheel_tag(tag.platform)
+    return platform.value.replace("-", " ").capitalize() if platform else tag.platform
 
 
 def _python(tag: Tag) -> str:

@@ -57,14 +57,18 @@ if(TORCHWELD_CLANG_VERSION)
   set(CMAKE_CXX_STANDARD_COMPUTED_DEFAULT 14)
 endif()
 
-if(TORCHWELD_FOR_WINDOWS AND NOT CMAKE_HOST_WIN32)
-  # This machine's own headers and libraries are for Linux. Its programs are still found.
+if(TORCHWELD_SYSROOT)
+  list(APPEND CMAKE_SYSTEM_PREFIX_PATH "${TORCHWELD_SYSROOT}/usr")
+endif()
+
+if(TORCHWELD_SYSROOT OR (TORCHWELD_FOR_WINDOWS AND NOT CMAKE_HOST_WIN32))
+  # This machine's own headers and libraries are for another system. Its programs are still found.
   cmake_path(CONVERT "$ENV{PATH}" TO_CMAKE_PATH_LIST _prefixes NORMALIZE)
   list(TRANSFORM _prefixes REPLACE "/s?bin/?$" "")
   list(APPEND _prefixes /usr /usr/local /opt/local)
   list(APPEND CMAKE_SYSTEM_IGNORE_PREFIX_PATH / ${_prefixes})
   foreach(_prefix "" ${_prefixes})
-    foreach(_folder include lib lib64 lib/x86_64-linux-gnu)
+    foreach(_folder include lib lib64 lib/x86_64-linux-gnu lib/aarch64-linux-gnu)
       list(APPEND CMAKE_SYSTEM_IGNORE_PATH "${_prefix}/${_folder}")
     endforeach()
   endforeach()
