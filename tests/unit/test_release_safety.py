@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import click
@@ -27,6 +28,7 @@ from torchweld.package import built_for, bundle, gather
 from torchweld.package.index import write_index
 from torchweld.project import python_files, source_files
 from torchweld.project.settings import read_pyproject, read_settings
+from torchweld.target.platform import Platform
 
 PYTHON = SimpleNamespace(version="3.11", abi_tag="cp311", import_path=())
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="it needs git")
@@ -55,7 +57,8 @@ def test_a_replaced_original_is_bundled_again(tmp_path, monkeypatch):
     monkeypatch.setattr(gather, "gather", lambda order: runs.append(order) or made)
     torch = SimpleNamespace(lib_dir=tmp_path, include_dir=tmp_path / "include")
     gcc = Gcc(Path("g++"), Path("gcc"), "12", Path("lib"))
-    kit = Kit(Platform.LINUX, torch, PYTHON, gcc=gcc)
+    python = SimpleNamespace(include_dir=tmp_path / "python", import_path=())
+    kit = Kit(Platform.LINUX, torch, python, gcc=gcc)
     order = bundle.Order({}, kit)
     assert bundle.bundle(order, BuildContext(kit, tmp_path)) == bundle.bundle(
         order, BuildContext(kit, tmp_path)

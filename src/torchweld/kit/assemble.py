@@ -57,5 +57,6 @@ def assemble(
         cuda=chosen.cuda,
         is_plain=request.plain,
         manylinux=request.manylinux if chosen.gcc else None,
+        cluster=request.cluster,
     )
     return kit, [*torches.support_findings(torch), *chosen.findings]

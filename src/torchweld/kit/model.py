@@ -229,6 +229,8 @@ class Kit:
     is_plain: bool = False
     # The oldest glibc that all it delivers must load with: "2_28".
     manylinux: str | None = None
+    # The address of a Dask scheduler for device passes.
+    cluster: str | None = None
 
     @property
     def host_compiler(self) -> Msvc | Gcc:
@@ -258,3 +260,4 @@ class KitRequest:
     no_repair: bool = False
     # "2_28". It means nothing for Windows.
     manylinux: str | None = None
+    cluster: str | None = None
