@@ -24,7 +24,6 @@ USES_STABLE_TORCH = """
 extern "C" IMPORT int aoti_torch_device_type_cpu();
 extern "C" EXPORT int cpu() { return aoti_torch_device_type_cpu(); }
 """
-_TARGETS = {"linux": "x86_64-linux-gnu", "windows": "x86_64-pc-windows-msvc"}
 
 
 def entry_point(name):
@@ -69,8 +68,8 @@ class Lab:
         )
         header = "#define EXPORT {}\n#define IMPORT {}\n".format(*attributes)
         path.write_text(header + textwrap.dedent(source), encoding="utf-8")
-        output = path.with_suffix(self.platform.object_suffix)
-        target = target or _TARGETS[self.platform.value]
+        output = path.with_suffix(self.platform.system.object_suffix)
+        target = target or self.platform.triple
         clang = [*llvm.tool("clang"), "--driver-mode=g++", f"--target={target}"]
         clang += ["-resource-dir", llvm.resource_dir()]
         if target.endswith("msvc"):

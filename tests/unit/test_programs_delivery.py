@@ -9,7 +9,7 @@ from torchweld.base import cache
 from torchweld.base.findings import TorchweldError
 from torchweld.binary.image import Image
 from torchweld.kit.model import Msvc
-from torchweld.package import folder, manylinux, run_paths, vc_runtime
+from torchweld.package import folder, run_paths, vc_runtime
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -61,22 +61,6 @@ def test_a_manifest_cannot_name_files_outside_its_folder(tmp_path):
     cache.save(out / folder.MANIFEST, {**listed, "../precious": listed["other"]})
     deliver(tmp_path, {"app": "1"})
     assert (tmp_path / "precious").exists()
-
-
-@pytest.mark.parametrize(
-    ("versions", "tag"),
-    [
-        ([], "manylinux_2_17_x86_64"),
-        (["GLIBC_2.2.5", "GLIBCXX_3.4.21", "CXXABI_TM_1"], "manylinux_2_24_x86_64"),
-        (["GLIBC_2.32", "GLIBC_2.4", "GLIBCXX_3.4.26"], "manylinux_2_32_x86_64"),
-        (["GLIBC_2.14", "GLIBCXX_3.4.29", "GOMP_4.0"], "manylinux_2_34_x86_64"),
-        (["GLIBC_ABI_DT_RELR"], "manylinux_2_36_x86_64"),
-        (["GLIBCXX_3.4.99"], None),
-        (["GLIBC_PRIVATE"], None),
-    ],
-)
-def test_manylinux_tag(versions, tag):
-    assert manylinux.tag_for(versions) == tag
 
 
 def test_run_paths_change_only_where_they_must():

@@ -1,10 +1,10 @@
-"""What each function of an x86-64 file calls and points at, starting from its initialisers."""
+"""What each function of a file calls and points at, starting from its initialisers."""
 
 import bisect
 import re
-from collections.abc import Iterator
 from typing import Literal, NamedTuple, Protocol
 
+from torchweld.binary.instructions import BY_MACHINE, InstructionSet
 from torchweld.binary.layout import Layout, Reference
 
 # A function or a datum: its section and where in that it starts.
@@ -27,6 +27,8 @@ class Initialiser(NamedTuple):
 
 
 class Graph(Protocol):
+    instructions: InstructionSet
+
     def initialisers(self) -> list[Initialiser]: ...
 
     def edges(self, node: Node) -> list[Edge]: ...
@@ -40,34 +42,13 @@ class Graph(Protocol):
 
 LONGEST_DATUM = 4096
 _INITIALISERS = re.compile(r"\.init_array(\.\d+)?|\.ctors(\.\d+)?|\.CRT\$XC([A-Z])(.*)")
-# call, jmp, a conditional jump, and call or jmp through a pointer.
-_BEFORE_CALL = re.compile(rb"(?:.[\xe8\xe9]|\x0f[\x80-\x8f]|\xff[\x15\x25])", re.DOTALL)
-# Each ends where four bytes of distance start. The last group is a lea or a load.
-RELATIVE = re.compile(
-    rb"[\xe8\xe9]|\xff[\x15\x25]|([\x48\x4c][\x8b\x8d]|\x0f[\x10\x16\x28\x6f\x7e])[\x05\x0d\x15\x1d\x25\x2d\x35\x3d]"
-)
-_SHORT_TAIL_CALL = re.compile(
-    rb"\xeb(.)(?=\x90|\x66[\x90\x0f\x2e\x66]|\x0f\x1f|\xcc|\Z)", re.DOTALL
-)
-
-
-def relative_targets(code: bytes, start: int) -> Iterator[tuple[int, int, bool]]:
-    """For each likely instruction: where its distance is, where that leads, and if it jumps there.
-
-    Bytes are matched, not decoded. Callers keep only targets that are the start of something.
-    """
-    for match in RELATIVE.finditer(code):
-        end = match.end()
-        distance = int.from_bytes(code[end : end + 4], "little", signed=True)
-        yield start + end, start + end + 4 + distance, not match[1]
-    for match in _SHORT_TAIL_CALL.finditer(code):
-        distance = int.from_bytes(match[1], "little", signed=True)
-        yield start + match.start(1), start + match.end() + distance, True
+# On Arm, these only say where code or data starts.
+_MAPPING = re.compile(r"\$[xd](\..*)?")
 
 
 class ObjectGraph:
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        self._layout, self.instructions = layout, BY_MACHINE[layout.machine]
         self._names: dict[Node, str] = {}
         self._starts: dict[int, list[int]] = {}
         self._contents: dict[int, bytes] = {}
@@ -75,7 +56,7 @@ class ObjectGraph:
         # What other files can call.
         self.functions: dict[str, Node] = {}
         for symbol in layout.symbols:
-            if symbol.section < 0 or not symbol.name:
+            if symbol.section < 0 or not symbol.name or _MAPPING.fullmatch(symbol.name):
                 continue
             section, node = layout.sections[symbol.section], (symbol.section, symbol.value)
             if symbol.is_function or (not section.is_code and symbol.name != section.name):
@@ -112,22 +93,11 @@ class ObjectGraph:
         references = table[first:last]
         if not self._layout.sections[section].is_code:
             return [self._edge(each, False) for each in references[: LONGEST_DATUM // 8]]
-        edges = [
-            self._edge(
-                each,
-                bool(
-                    _BEFORE_CALL.match(
-                        b"\0\0" + content[max(each.offset - 2, 0) : each.offset],
-                        min(each.offset, 2),
-                    )
-                ),
-            )
-            for each in references
-        ]
+        edges = [self._edge(e, self.instructions.is_call(content, e.offset)) for e in references]
         if len(self._starts.get(section, ())) > 2:
             # The assembler leaves no relocation for a local function in the same section.
             relocated = {each.offset for each in references}
-            for at, target, jumps in relative_targets(self.content(node), start):
+            for at, target, jumps in self.instructions.targets(self.content(node), start):
                 if (section, target) in self._names and at not in relocated:
                     name = self._names[section, target]
                     edges.append(Edge("call" if jumps else "address", name, (section, target)))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from torchweld.binary import files
-from torchweld.binary.graph import LONGEST_DATUM, Edge, Initialiser, Node, relative_targets
+from torchweld.binary.graph import LONGEST_DATUM, Edge, Initialiser, Node
 from torchweld.binary.memory import Memory, through_thunks
 
 _CODE, _DATA = 0, 1
@@ -17,7 +17,7 @@ _ITANIUM_TYPE = re.compile(rb"\*?(N3c10\w+)\0")
 
 class LinkedGraph:
     def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+        self._memory, self.instructions = memory, memory.instructions
         self._starts = sorted(memory.functions)
         self._edges: dict[int, list[Edge]] = {}
         # Data that code read so far points at. Nothing else says where a table ends.
@@ -42,9 +42,8 @@ class LinkedGraph:
         if kind == _DATA:
             return list(self._table(address))
         if address not in self._edges:
-            targets = {
-                (to, jumps) for _, to, jumps in relative_targets(self.content(node), address)
-            }
+            found = self.instructions.targets(self.content(node), address)
+            targets = {(to, jumps) for _, to, jumps in found}
             edges = (self._edge(target, jumps) for target, jumps in sorted(targets))
             self._edges[address] = list(filter(None, edges))
         return self._edges[address]

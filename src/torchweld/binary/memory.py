@@ -1,4 +1,4 @@
-"""A linked x86-64 file as it would lie in memory: its functions, pointers and initialisers."""
+"""A linked file as it would lie in memory: its functions, pointers and initialisers."""
 
 import re
 import struct
@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from torchweld.binary import elf, files
 from torchweld.binary.files import Data, part
+from torchweld.binary.instructions import BY_MACHINE, InstructionSet
+
+_LONGEST_THUNK = 20
 
 
 class Region(NamedTuple):
@@ -20,6 +23,7 @@ class Region(NamedTuple):
 class Memory:
     data: Data
     regions: list[Region]
+    instructions: InstructionSet
     # Subtracted from a pointer that is stored in the file.
     base: int = 0
     # Where each function starts and ends, from the tables that exceptions use.
@@ -50,7 +54,8 @@ class Memory:
 def of_elf(data: Data) -> Memory:
     layout, headers = elf.ElfLayout(data), elf.section_headers(data)
     loaded = [each for each in headers if each.flags & 2 and each.type != elf.SHT_NOBITS]
-    memory = Memory(data, [Region(e.address, e.size, e.offset, bool(e.flags & 4)) for e in loaded])
+    regions = [Region(e.address, e.size, e.offset, bool(e.flags & 4)) for e in loaded]
+    memory = Memory(data, regions, BY_MACHINE[layout.machine])
     by_name = {each.name: headers[index] for index, each in enumerate(layout.sections)}
 
     def content(header: elf.SectionHeader) -> bytes:
@@ -109,15 +114,13 @@ def _add_initialisers(memory: Memory, start: int, end: int) -> None:
             memory.initialisers.append(target)
 
 
-_THUNK = re.compile(rb"(?s)(?:\xf3\x0f\x1e\xfa)?[\xf2\x48]?(\xff\x25|\xe9)(.{4})")
-
-
 def through_thunks(memory: Memory, address: int) -> str | int:
     """Where a call ends up, past PLT entries and the linker's jumps."""
     target: str | int = address
     for _ in range(3):
-        if isinstance(target, str) or not (thunk := _THUNK.match(memory.read(target, 12))):
+        if isinstance(target, str):
             break
-        target += thunk.end() + struct.unpack("<i", thunk[2])[0]
-        target = target if thunk[1] == b"\xe9" else memory.pointer(target)
+        if not (thunk := memory.instructions.thunk(memory.read(target, _LONGEST_THUNK), target)):
+            break
+        target = memory.pointer(thunk[0]) if thunk[1] else thunk[0]
     return target

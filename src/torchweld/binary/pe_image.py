@@ -9,6 +9,7 @@ from typing import NamedTuple
 from torchweld.binary import coff, files
 from torchweld.binary.files import Data, part
 from torchweld.binary.image import Exports, Image
+from torchweld.binary.instructions import BY_MACHINE
 from torchweld.binary.memory import Memory, Region, of_pe
 from torchweld.target.platform import Platform
 
@@ -85,7 +86,7 @@ class PeImage(Image):
 
     def memory(self, data: Data) -> Memory:
         regions = [Region(*each[1:]) for each in self._sections]
-        memory = Memory(data, regions, self._base, slots=self._slots)
+        memory = Memory(data, regions, BY_MACHINE[self.machine], self._base, slots=self._slots)
         return of_pe(data, memory, memory.read(self._directories[_UNWIND], self._sizes[_UNWIND]))
 
     def _content(self, sections: list[_Section]) -> bytes:

@@ -79,7 +79,7 @@ def survey(needs: Needs, machine: Machine, fetched: Iterable[Candidate[Toolkit]]
     else:
         version = needs.cuda_version or fetch.DEFAULT_VERSION
         exact = [each for each in usable if each.value.version == version]
-        if not exact and fetch.can_fetch(version):
+        if not exact and fetch.can_fetch(version, needs.platform):
             result.to_fetch = version
         else:
             result.toolkit = next(iter(usable), None)

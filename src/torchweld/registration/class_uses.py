@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from torchweld.binary import files, literals, names
 from torchweld.binary.graph import Edge, Graph, Node
+from torchweld.binary.instructions import InstructionSet
 
 # A file without any of these neither defines nor uses a class itself.
 DEFINITION_MARK = b"class_base"
@@ -42,7 +43,7 @@ class Effects:
     names: set[tuple[bytes, bytes]] = field(default_factory=set)
     # The names that classes are given are among the literals, or else spelt out in the code.
     strings: set[bytes] = field(default_factory=set)
-    code: list[bytes] = field(default_factory=list)
+    code: list[tuple[bytes, InstructionSet]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.defines or self.uses or self.names)
@@ -116,7 +117,7 @@ def _step(
     tables = {e.node for e in edges if e.kind == "data" and not e.name.startswith(_NOT_A_TABLE)}
     for table in filter(None, tables):
         edges = edges + graph.edges(table)
-    effects, runs = Effects(code=[graph.content(node)]), []
+    effects, runs = Effects(code=[(graph.content(node), graph.instructions)]), []
     defines = any(DEFINES.search(edge.name) for edge in edges)
     looks_up = not defines and any("getCustomClassType" in edge.name for edge in edges)
     for edge in edges:
@@ -191,7 +192,8 @@ def _definers_of(name: tuple[bytes, bytes], definers: list[tuple[int, Effects]])
     namespace, short = name
 
     def has(effects: Effects, text: bytes) -> bool:
-        return text in effects.strings or any(literals.spelt_in_code(e, text) for e in effects.code)
+        spelt = (literals.spelt_in_code(code, text, isa) for code, isa in effects.code)
+        return text in effects.strings or any(spelt)
 
     def is_type(effects: Effects) -> bool:
         types = (re.sub(r"[<\0].*", "", each).rpartition("::")[2] for each in effects.defines)

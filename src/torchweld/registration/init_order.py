@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 from torchweld.base.findings import Finding
 from torchweld.binary import files, objects
 from torchweld.binary.graph import ObjectGraph
+from torchweld.binary.instructions import BY_MACHINE
 from torchweld.binary.objects import Source
 from torchweld.causes import finding
 from torchweld.registration import class_uses
@@ -212,4 +213,4 @@ def _undefined(source: Source) -> list[str]:
 def _graph(source: Source) -> ObjectGraph | None:
     with objects.opened(source) as data:
         layout = objects.layout_of(data[:]) if objects.is_object(data) else None
-        return ObjectGraph(layout) if layout and layout.machine == "x86_64" else None
+        return ObjectGraph(layout) if layout and layout.machine in BY_MACHINE else None

@@ -5,6 +5,7 @@ import re
 from torchweld.binary import files
 from torchweld.binary.graph import Edge, Graph, Node
 from torchweld.binary.images import Image
+from torchweld.binary.instructions import BY_MACHINE
 from torchweld.binary.linked_graph import LinkedGraph
 from torchweld.registration import class_uses
 from torchweld.registration.class_uses import Effects, Tracer
@@ -27,7 +28,8 @@ def defines_classes(image: Image) -> bool:
 def initialisers(image: Image) -> list[tuple[str, Effects]]:
     """In the order in which they run, each with words that say which it is."""
     with files.mapped(image.path) as data, files.parsing(image.path):
-        if image.machine != "x86_64" or not any(data.find(each) >= 0 for each in class_uses.MARKS):
+        is_marked = any(data.find(each) >= 0 for each in class_uses.MARKS)
+        if not (is_marked and image.machine in BY_MACHINE):
             return []
         graph = LinkedGraph(image.memory(data))
         starts = [(graph, each.node) for each in graph.initialisers()]

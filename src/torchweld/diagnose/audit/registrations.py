@@ -9,6 +9,7 @@ from pathlib import Path
 from torchweld.base.findings import Finding, TorchweldError
 from torchweld.binary import files, literals, objects
 from torchweld.binary.images import Image
+from torchweld.binary.instructions import BY_MACHINE
 from torchweld.causes import finding
 from torchweld.diagnose.audit import modules
 from torchweld.diagnose.audit.loader import Process
@@ -43,9 +44,11 @@ class Literals:
             is_inside_a_word = re.match(rb"\w", self.constants[match.start() - 1 : match.start()])
             if not is_inside_a_word or (match[0][-1] == 0 and not self._image.platform.is_windows):
                 return True
+        if not (isa := BY_MACHINE.get(self._image.machine)):
+            return False
         if len(name) > 16 and name[:16] in self.constants:
-            return literals.holds_rest(self._code, name, 16)
-        return len(name) < 2 or literals.spelt_in_code(self._code, name)
+            return literals.holds_rest(self._code, name, 16, isa)
+        return len(name) < 2 or literals.spelt_in_code(self._code, name, isa)
 
     def registers(self, custom: Custom) -> bool:
         qualified = re.escape(custom.namespace + b"::" + custom.name) + rb"[\0(.]"

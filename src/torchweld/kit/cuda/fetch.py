@@ -17,10 +17,12 @@ DEFAULT_VERSION = "13.0"
 
 # What torch's headers include and its CMake files look for.
 _LIBRARIES = ("cublas", "cusparse", "cusolver", "curand", "cufft")
+_PROGRAMS = ("nvidia-cuda-nvcc", "nvidia-nvvm")
 
 
-def can_fetch(version: str) -> bool:
-    return numbers(version) >= (12,)
+def can_fetch(version: str, platform: Platform) -> bool:
+    """Before CUDA 13, an nvcc that runs here does not come with another processor's libraries."""
+    return numbers(version) >= (13 if platform.is_cross and not platform.is_windows else 12,)
 
 
 def toolkit(version: str, platform: Platform) -> Candidate[Toolkit]:
@@ -46,16 +48,25 @@ def libraries(version: str, platform: Platform) -> Path:
         extras = ",".join((*_LIBRARIES, "nvrtc", "nvtx"))
         return _wheels(f"libraries-{platform.value}-{version}", extras, version, platform)
     root = _conda([*(f"lib{name}-dev" for name in _LIBRARIES), "cuda-nvrtc-dev"], version, platform)
-    return root if platform.is_windows else root / "targets/x86_64-linux"
+    return root if platform.is_windows else root / "targets" / platform.processor.cuda_target
 
 
 def _wheels(name: str, extras: str, version: str, platform: Platform) -> Path:
     wanted = [f"cuda-toolkit[{extras}]=={version}.*"]
     python, options = sysconfig.get_python_version(), ["--only-binary", ":all:"]
-    site = cache.fetched(
-        cache.downloads_dir("cuda", name),
-        lambda folder: pypi.install_into(folder, wanted, platform, python, options),
-    )
+
+    def fill(folder: Path) -> None:
+        from importlib.metadata import distributions
+
+        pypi.install_into(folder, wanted, platform, python, options)
+        if "nvcc" in extras and platform.is_cross and not platform.is_windows:
+            # This machine's own nvcc compiles for any processor that its host compiler is for.
+            programs = (e for e in distributions(path=[str(folder)]) if e.name in _PROGRAMS)
+            own = [f"{each.name}=={each.version}" for each in programs]
+            replacing = [*options, "--no-deps", "--reinstall"]
+            pypi.install_into(folder, own, Platform.host(), python, replacing)
+
+    site = cache.fetched(cache.downloads_dir("cuda", name), fill)
     return next(iter(discovery.wheel_roots(site)), site)
 
 

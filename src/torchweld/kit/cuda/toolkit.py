@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchweld.binary.platforms import platform_of
 from torchweld.kit import version_checks
 from torchweld.kit.candidates import Candidate, Flaw
 from torchweld.target.platform import Platform
@@ -33,12 +34,16 @@ def inspect(root: Path, platform: Platform, origin: str) -> Candidate[Toolkit] |
     """None when `root` has neither nvcc nor the runtime's headers for `platform`."""
     nvcc = root / "bin" / platform.executable("nvcc")
     foreign = root / "bin" / ("nvcc" if platform.is_windows else "nvcc.exe")
-    includes = (root / "include", root / "targets/x86_64-linux/include")
+    includes = [root / "include", root / "targets" / platform.processor.cuda_target / "include"]
+    # In a toolkit for several processors, include/ is a link to this machine's.
+    includes = includes[::-1] if platform.is_cross else includes
     include_dir = next((each for each in includes if os.path.isfile(each / _HEADERS[0])), None)
     if not os.path.isfile(nvcc) and (include_dir is None or os.path.isfile(foreign)):
         return None
     include_dir = include_dir or includes[0]
-    names = ("lib/x64", "lib") if platform.is_windows else ("lib64", "lib/x86_64-linux-gnu", "lib")
+    names = (
+        ("lib/x64", "lib") if platform.is_windows else ("lib64", f"lib/{platform.triple}", "lib")
+    )
     libs = [include_dir.parent / name for name in names]
     runtime = platform.static_library("cudart_static")
     lib_dir = next((each for each in libs if os.path.isfile(each / runtime)), libs[-1])
@@ -61,6 +66,9 @@ def _flaw(toolkit: Toolkit) -> Flaw | None:
         return Flaw("cuda-toolkit-not-found", f"has no {missing}")
     if not any(toolkit.lib_dir.glob("*cudart*")):
         return Flaw("cuda-toolkit-not-found", "has no cudart library")
+    runtime = toolkit.lib_dir / toolkit.platform.static_library("cudart_static")
+    if (other := platform_of(runtime)) not in (None, toolkit.platform):
+        return Flaw("cuda-toolkit-not-found", f"has libraries for {other and other.value}")
     if not toolkit.version:
         return Flaw("cuda-toolkit-not-found", "does not say which release it is")
     if toolkit.root.parent.name == "nvidia":
