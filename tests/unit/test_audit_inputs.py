@@ -150,9 +150,9 @@ def test_a_checkpoint_is_not_a_model(tmp_path):
 
 def test_a_string_in_operands():
     code = b"\x48\xb8scatter_\x48\x89\x04\x24\xc7\x44\x24\x07_max"
-    assert literals.spelt_in_code(code, b"scatter_max")
-    assert not literals.spelt_in_code(code, b"scatter_min")
-    assert not literals.spelt_in_code(b"\x90\x90scatter_max", b"scatter_max")
+    assert literals.spelt_in_code(code, b"scatter_max", x86_64)
+    assert not literals.spelt_in_code(code, b"scatter_min", x86_64)
+    assert not literals.spelt_in_code(b"\x90\x90scatter_max", b"scatter_max", x86_64)
 
 
 @pytest.mark.parametrize(

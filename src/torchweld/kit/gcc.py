@@ -24,7 +24,7 @@ def installed(machine: Machine, cxx_standard: int) -> Iterator[Candidate[Gcc]]:
         if each.path.resolve().name in shell.LAUNCHERS:
             continue
         if gcc := describe(each.path, machine):
-            flaw = _flaw(gcc, cxx_standard)
+            flaw = _foreign(gcc, machine) or _flaw(gcc, cxx_standard)
             yield Candidate(gcc, f"g++ {gcc.version}", gcc.cxx, each.origin, flaw)
 
 
@@ -55,6 +55,13 @@ def _programs(machine: Machine) -> Iterator[tuple[Path, str]]:
         yield folder / "root/usr/bin/g++", "a standard folder"
 
 
+def _foreign(gcc: Gcc, machine: Machine) -> Flaw | None:
+    triple = machine.ask([gcc.cxx, "-dumpmachine"], ()).strip()
+    if triple.startswith(machine.host.processor.name):
+        return None
+    return Flaw("gcc-not-installed", f"compiles for {triple}")
+
+
 def _flaw(gcc: Gcc, cxx_standard: int) -> Flaw | None:
     oldest = _OLDEST[cxx_standard]
     if numbers(gcc.version) >= (oldest,):
@@ -68,7 +75,8 @@ def _flaw(gcc: Gcc, cxx_standard: int) -> Flaw | None:
 
 def other_than_default(word: str, gcc: Gcc) -> Path | None:
     """The compiler that `word` names, unless it is absent, or `gcc` stands for it."""
-    found = shutil.which(word)
+    # No compiler of this machine's knows the sysroot.
+    found = None if gcc.sysroot else shutil.which(word)
     if found is None or Path(found).resolve().name in shell.LAUNCHERS:
         return None
     usual = (shutil.which(name) for name in ("cc", "c++", "gcc", "g++"))

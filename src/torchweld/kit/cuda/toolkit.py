@@ -67,8 +67,8 @@ def _flaw(toolkit: Toolkit) -> Flaw | None:
     if not any(toolkit.lib_dir.glob("*cudart*")):
         return Flaw("cuda-toolkit-not-found", "has no cudart library")
     runtime = toolkit.lib_dir / toolkit.platform.static_library("cudart_static")
-    if (other := platform_of(runtime)) not in (None, toolkit.platform):
-        return Flaw("cuda-toolkit-not-found", f"has libraries for {other and other.value}")
+    if (actual := platform_of(runtime)) and actual is not toolkit.platform:
+        return Flaw("cuda-toolkit-not-found", f"has libraries for {actual.wheel_tag}")
     if not toolkit.version:
         return Flaw("cuda-toolkit-not-found", "does not say which release it is")
     if toolkit.root.parent.name == "nvidia":
