@@ -1,6 +1,7 @@
 """Binaries for an old Linux and for Arm, run on the old system's own libraries."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -95,12 +96,13 @@ def on_old_system(*command):
     return subprocess.check_output([*loader, *command], text=True)
 
 
-def accepted_as(wheel):
+def oldest_glibc(wheel):
     """auditwheel's own verdict, with torch's libraries left out."""
-    excluded = (f"--exclude={each}*" for each in ("libtorch", "libc10", "libgomp", "libcudart"))
-    plat = wheel.stem.rpartition("-")[2]
-    run(sys.executable, "-m", "auditwheel", "repair", *excluded, "--plat", plat, "--only-plat", "--patcher=none", wheel, cwd=wheel.parent)  # fmt: skip
-    return plat
+    excluded = (f"--exclude={each}*" for each in ("libtorch", "libc10", "libgomp"))
+    repair = (sys.executable, "-m", "auditwheel", "repair", "--patcher=none")
+    run(*repair, *excluded, wheel, cwd=wheel.parent)
+    (repaired,) = wheel.parent.glob("wheelhouse/*.whl")
+    return min(map(int, re.findall(r"manylinux_2_(\d+)", repaired.name)))
 
 
 @pytest.mark.parametrize("options", [(), pytest.param(("--plain",), marks=pytest.mark.slow)])
@@ -108,6 +110,7 @@ def test_new_library_code_runs_on_an_old_system(tmp_path, options):
     app = program(tmp_path, NEW_LIBRARY, *MANYLINUX, *options, flags=["-std=c++20"])
     assert on_old_system(app) == "1.50 2,5 2 far io 3\n"
     image = read_image(app)
+    assert not [each for each in image.needed if "c10" in each or "torch" in each]
     assert all(each.startswith("$ORIGIN") for each in (*image.rpath, *image.runpath))
 
 
@@ -135,6 +138,15 @@ def test_arithmetic_on_arm_is_that_of_its_own_compiler(tmp_path):
     assert b"clang version" in apart.read_bytes()
 
 
+def test_a_missing_symbol_stops_a_build_for_arm(tmp_path):
+    files = {"a.cpp": "int absent();\nint value = absent();", "demo/__init__.py": ""}
+    write_files(
+        tmp_path, {**files, "pyproject.toml": pyproject({"demo._C": {"sources": ["a.cpp"]}})}
+    )
+    report = torchweld_json("build", *ARM, cwd=tmp_path, status=1)
+    assert finding_ids(report, "error") == ["symbol-missing"]
+
+
 @pytest.mark.slow
 def test_cmake_projects(tmp_path):
     write_files(tmp_path, {"CMakeLists.txt": CMAKE, "generate.cpp": GENERATE})
@@ -147,7 +159,8 @@ def test_cmake_projects(tmp_path):
 def test_the_first_example(tmp_path, options, processor):
     project = shutil.copytree(EXAMPLES / "extension", tmp_path / "project")
     wheel = build_wheel(project, *MANYLINUX, *options)
-    assert accepted_as(wheel) == f"manylinux_2_28_{processor}"
+    assert wheel.name.endswith(f"-manylinux_2_28_{processor}.whl")
+    assert oldest_glibc(wheel) <= 28
     assert run_python(wheel, "import demo, platform; print(platform.machine())") == processor
 
 

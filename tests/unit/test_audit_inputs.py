@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from torchweld.base.findings import TorchweldError
 from torchweld.binary import archives, literals, names
+from torchweld.binary.instructions import x86_64
 from torchweld.diagnose.audit import audit, model, provenance
 from torchweld.loader import known
 from torchweld.loader.bundles import Bundle

@@ -23,15 +23,15 @@ namespace std { [[gnu::visibility("hidden")]] void ios_base_library_init() {} }
 """
 
 
-def limit(gcc: Gcc, allowed: Container[str]) -> None:
+def limit(gcc: Gcc, allowed: Container[str], nonshared: str) -> None:
     """Change a fetched `gcc`, so that every link through it needs only the `allowed` versions."""
     folder = gcc.install_dir
     # Its libgcc_s.so is a script that already goes on to libgcc.a.
     _limit_shared(folder / "libgcc_s.so.1", folder / "libgcc_s.so.1", allowed)
     shared = _limit_shared(folder / "libstdc++.so", folder / "libstdc++_shared.so", allowed)
-    _write_nonshared(gcc, folder / "libstdc++_nonshared.a", {*shared, _STREAMS_MARK})
+    _write_nonshared(gcc, folder / nonshared, {*shared, _STREAMS_MARK})
     (folder / "libstdc++.so").unlink()
-    cache.write(folder / "libstdc++.so", "GROUP ( libstdc++_shared.so libstdc++_nonshared.a )\n")
+    cache.write(folder / "libstdc++.so", f"GROUP ( libstdc++_shared.so {nonshared} )\n")
     # conda's GCC would write its own folder into each binary.
     specs = (folder / "specs").read_bytes()
     cache.write(folder / "specs", re.sub(rb"%\{!static:-rpath [^}]*\}", b"", specs))

@@ -10,6 +10,8 @@ from torchweld.target.platform import Platform
 
 # GCC's release in the manylinux_2_28 images.
 RELEASE = 14
+# The static library with all of its libstdc++ that the old system lacks.
+NONSHARED = "stdc++_nonshared"
 # Raise it with any change to what `old_runtime` writes.
 _RECIPE = 1
 
@@ -21,7 +23,8 @@ def gcc(platform: Platform, glibc: str, newest: int) -> Candidate[Gcc]:
     def finish(prefix: Path) -> None:
         from torchweld.kit import old_runtime
 
-        old_runtime.limit(_gcc_in(prefix, platform), manylinux.policies(platform.processor)[glibc])
+        allowed = manylinux.policies(platform.processor)[glibc]
+        old_runtime.limit(_gcc_in(prefix, platform), allowed, f"lib{NONSHARED}.a")
 
     specs = [f"gxx_impl_{subdir}>=11,<{newest + 1}", _spec(platform, glibc)]
     found = _gcc_in(conda.prefix(specs, Platform.host(), finish, _RECIPE), platform)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from torchweld.base import process
-from torchweld.kit import llvm
+from torchweld.kit import llvm, sysroot
 from torchweld.kit.model import Kit
 from torchweld.toolchain import depfile
 from torchweld.toolchain.linking import OVERRIDDEN, Link
@@ -24,6 +24,9 @@ def run(link: Link, kit: Kit, folder: Path, cwd: Path) -> tuple[process.Complete
     ]
     collecting = ["-Wl,--gc-sections"] * (link.collects_sections and not kit.is_plain)
     kept = ["-Wl,--push-state,--no-as-needed", *map(_library, link.kept), "-Wl,--pop-state"]
+    # torch exports some of the same by accident, which its next release may not.
+    is_static = any(flag in ("-static", "-static-libstdc++", "-nostdlib") for flag in flags)
+    private_runtime = [f"-l{sysroot.NONSHARED}"] if kit.gcc.sysroot and not is_static else []
     arguments = [
         *(["-shared", f"-Wl,-soname,{link.name}"] if link.kind == "shared" else []),
         *("-o", str(folder / link.name), "-pthread", *collecting),
@@ -34,6 +37,7 @@ def run(link: Link, kit: Kit, folder: Path, cwd: Path) -> tuple[process.Complete
         *flags,
         *kept,
         *("-Wl,--start-group", *["-Wl,--as-needed"] * link.drops_unused),
+        *private_runtime,
         *map(_library, link.libraries),
         *("-Wl,--as-needed", *map(_library, link.on_demand), "-Wl,--end-group"),
         # Unlike a RUNPATH, an RPATH also serves the libraries that lie beside the binary.

@@ -67,5 +67,5 @@ def notes(described: Sequence[Facts]) -> Iterator[Finding]:
             evidence.append(
                 f"Outside the stable ABI, among others: {', '.join(each.unstable_imports)}."
             )
-        message = f"{each.path}, a {each.platform.title()} {device} {what}, {abi}."
+        message = f"{each.path}, a {each.platform.capitalize()} {device} {what}, {abi}."
         yield finding("binary-facts", message, evidence=evidence, severity="note")
