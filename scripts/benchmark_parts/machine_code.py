@@ -26,7 +26,9 @@ def _listings(content):
         end = header.end() + int.from_bytes(header[1], "little")
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "code.fatbin")).write_bytes(content[header.start() : end])
-            yield subprocess.check_output([_tools() / "cuobjdump", "-sass", file], env=env, text=True)
+            yield subprocess.check_output(
+                [_tools() / "cuobjdump", "-sass", file], env=env, text=True
+            )
 
 
 def of(path):

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from torchweld.jit import load, load_inline
 
 __all__ = ["load", "load_inline"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from programs_support import TOOLCHAINS, Bench, artifact, target
 from support import EXAMPLES, finding_ids, torchweld, torchweld_json
 
 from torchweld.compile import objects
-from torchweld.engine.context import ToolFailed
+from torchweld.engine.result import ToolFailed
 
 ADD = "import torch, add2; print(add2.add2(torch.ones(2), torch.ones(2)).tolist())"
 

@@ -123,3 +123,9 @@ def test_a_projects_own_pybind11_keeps_its_place_in_the_search(tmp_path, torch_f
     searched = [*job.include_dirs, *job.system_dirs]
     assert (searched.index(ours) < searched.index(theirs)) == torch_first
     assert other in job.include_dirs and job.language == "c++"
+
+
+def test_the_toolchain_file_of_stored_presets_finds_its_emulator():
+    from torchweld.build.cmake import emulator
+
+    assert emulator.SEARCH_VARIABLE == "TORCHWELD_DLL_PATH"

@@ -25,6 +25,7 @@ class _Lines(Listener):
     def __init__(self, verbose: bool) -> None:
         self.verbose = verbose
         self.activities: list[str] = []
+        self.shown: set[str] = set()
         self.done = self.total = 0
         self.estimate, self.ends_at = Estimate(), 0.0
         self.began = self.last_said = time.monotonic()
@@ -66,7 +67,10 @@ class _Lines(Listener):
                 self.said(f"{self.counter}still {self.activities[0]}")
 
     def _show(self, activity: str) -> None:
-        self.said(self.counter + activity)
+        # A .cu file is compiled in many steps, which all have one name.
+        if activity not in self.shown or not activity.endswith(".cu"):
+            self.said(self.counter + activity)
+        self.shown.add(activity)
 
     def said(self, text: str) -> None:
         self.last_said = time.monotonic()

@@ -40,6 +40,7 @@ _TOOL_ERROR = (
     rf"(?:^|[:\]]\s|^\s+)(?:(?i:fatal|catastrophic|internal compiler)\s)?(?:{ERROR_WORD}|ERROR"
     r"|fatal)(?:\s[A-Z]+\d+)? (?::|：)"
     r"|CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error)|\[ERROR\]|\berror (?:MSB|FTK|TRK|RC)\d+"
+    r"|\bptxas .*, line \d+; error"
 )
 _CRASH = (
     r"terminate called|terminating (?:with|due to) uncaught|Segmentation fault|core dumped"
