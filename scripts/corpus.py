@@ -38,7 +38,9 @@ ON_GPU = ("torch-scatter", "torch-cluster")
 # It imports this without declaring it.
 NEEDS = {"torch-sparse": ["torch-scatter"]}
 # Without these, setup.py would look for a finished wheel.
-FORCE_BUILD = dict.fromkeys(("MAMBA_FORCE_BUILD", "CAUSAL_CONV1D_FORCE_BUILD"), "TRUE")
+FORCE_BUILD = {
+    f"{name}_FORCE_BUILD": "TRUE" for name in ("MAMBA", "CAUSAL_CONV1D", "FLASH_ATTENTION")
+}
 TORCHWELD = [sys.executable, "-m", "torchweld"]
 CHECKS = Path(__file__).with_name("corpus_checks")
 

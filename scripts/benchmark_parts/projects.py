@@ -16,12 +16,10 @@ NAMES = ("generated-1", "generated-10", "generated-100", *corpus.PROJECTS)
 _SETUP = """
 from glob import glob
 from setuptools import setup
-from torch.utils.cpp_extension import BuildExtension, CppExtension, CUDAExtension
+from torch.utils.cpp_extension import BuildExtension, CppExtension
 
-kernels = glob("*.cu")
 flags = {"cxx": ["-O3", "-fopenmp"], "nvcc": ["-O3"]}
-kind = CUDAExtension if kernels else CppExtension
-extension = kind("generated", sorted(glob("*.cpp")) + kernels, extra_compile_args=flags)
+extension = CppExtension("generated", sorted(glob("*.cpp")), extra_compile_args=flags)
 setup(name="generated", version="1", ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
 """
 
@@ -47,23 +45,6 @@ TORCH_LIBRARY_FRAGMENT(generated, m) { m.def("op_N", &op_N); }
 """
 _MODULE = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("op", &op_0); }\n'
 
-_KERNEL = """
-#include <torch/extension.h>
-
-template <typename T> __global__ void twice(T* values, int64_t count) {
-  int64_t i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < count) values[i] *= 2;
-}
-
-void double_in_place(torch::Tensor values) {
-  AT_DISPATCH_FLOATING_TYPES(values.scalar_type(), "twice", [&] {
-    twice<<<values.numel() / 256 + 1, 256>>>(values.data_ptr<scalar_t>(), values.numel());
-  });
-}
-
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &double_in_place); }
-"""
-
 
 def create(name, folder):
     """A fresh copy of the project, whose sources no cache has seen."""
@@ -72,9 +53,7 @@ def create(name, folder):
     else:
         folder.mkdir()
         (folder / "setup.py").write_text(_SETUP)
-        if name == "cuda":
-            (folder / "kernel.cu").write_text(_KERNEL)
-        for number in range(0 if name == "cuda" else int(name.partition("-")[2])):
+        for number in range(int(name.partition("-")[2])):
             text = _OP.replace("1_N", f"1{number}").replace("_N", f"_{number}")
             (folder / f"op_{number}.cpp").write_text(text + _MODULE * (number == 0))
     for source in sources(folder):

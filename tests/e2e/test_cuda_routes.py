@@ -47,6 +47,14 @@ def test_both_builds_register_and_launch_the_same_machine_code(tmp_path, platfor
     assert ours == theirs
 
 
+def test_a_file_with_torchs_headers_is_pruned(tmp_path, platform):
+    code = "#include <ATen/ATen.h>\nint64_t size(at::Tensor x) { return x.abs().numel(); }\n"
+    code += "template <class T> __global__ void h(T* x) { *x = __ldg(x + 1); }\n"
+    code += "void start(at::Half* x) { h<<<1, 1>>>(x); }\n"
+    write_files(tmp_path, {"pyproject.toml": LIBRARY, "k.cu": code})
+    assert build(tmp_path, *ONE_GPU, "--platform", platform)["cuda_routes"] == {"pruned": 1}
+
+
 @on_linux
 def test_an_edit_of_host_code_and_a_further_gpu_redo_only_their_share(tmp_path):
     write_files(tmp_path, {"pyproject.toml": LIBRARY, "k.cu": KERNEL % 1})

@@ -58,8 +58,8 @@ class Passes:
         name = "ATen/MethodOperators.h"
         text = lexer.read(str(self.ctx.kit.torch.include_dir / name))
         # The first brings all that the others include.
-        start = re.split(r"(?m)^(?=#include <ATen/ops/)", text)[:2]
-        return pruned_tree.written({name: "".join(start)})
+        operator = r"#include <ATen/ops/.*\s*"
+        return pruned_tree.written({name: re.sub(rf"({operator})(?:{operator})*", r"\1", text)})
 
     def compile_device(self, each: Pass, text: Result) -> dict[str, Path]:
         """Run the pass's tools. Returns what they made, in the store, by the kind of file."""

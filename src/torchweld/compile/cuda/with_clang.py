@@ -29,7 +29,11 @@ from torchweld.toolchain.nvcc_steps import Pass
 # The names of Thrust's and CUB's kernels hold the list of architectures.
 _USES_ARCHITECTURE_LIST = ("thrust", "cub", "__CUDA_ARCH_LIST__", "at_cuda_detail")
 _WITH_PATHS = ("-isystem", "-include", "-FI", "-D", "-U", "-x")
-_CUDA_MODE = ("--cuda-host-only", "-nocudainc", "-nocudalib", "--cuda-path=-", "-w")
+_CUDA_MODE = (
+    *("--cuda-host-only", "-nocudainc", "-nocudalib", "--cuda-path=-", "-w"),
+    # Device code may call overloads that only the device's pass declares, such as Half's __ldg.
+    "-fgpu-defer-diag",
+)
 
 
 def compile_file(passes: Passes) -> tuple[Result, str]:
