@@ -128,3 +128,18 @@ def test_parameters_are_laid_out_as_ptx_declares_them():
         {"c": (12, True)},
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "own", "needed"),
+    [
+        ("struct R; template <class T> auto f(T) -> R; using U = decltype(f(1));", "U u;", "f(T)"),
+        (
+            "struct S; namespace a { void operator>>(S&, S&); } namespace b { using a::operator>>; }",
+            "using namespace b;",
+            "operator>>(S&",
+        ),
+    ],
+)
+def test_a_function_stays_that_needs_no_argument_of_its_types(header, own, needed):
+    assert needed in kept(header, own)

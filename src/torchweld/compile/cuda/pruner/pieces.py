@@ -40,6 +40,10 @@ _LITERAL_OPERATOR = re.compile(r"\boperator\s+(?!new\b|delete\b)(\w+)\s*\((\s*co
 _NUMBER_SUFFIX = re.compile(r"\b\d[\d.']*([a-z_]\w*)")
 _PARAMETER_NAME = re.compile(r"(?:(?<=[&*])|(?<=[>\w])(?<!const)\s)\s*\w+\s*(?=[,)]|=[^=])")
 _INITIALISERS = re.compile(r"\)\s*(?:noexcept\s*)?:(?!:)(?=\s*[\w:]+\s*[({<])")
+_AFTER_PARAMETERS = re.compile(
+    rf"{_INITIALISERS.pattern}|\)[\w\s&]*?(?:->|\brequires\b|\bnoexcept\s*\()"
+)
+_USING_OPERATOR = re.compile(r"\busing\s[\w:\s]*\boperator\s*([^\w\s;]+)\s*;")
 _DECLARED = re.compile(r"(?<![\w:.])(?<!->)(\w+)\s*[(=;{\[]")
 _DEDUCED = re.compile(r"[(,]\s*(?:const\s+)?[\w:]*?(\w+)<(\w+)[^<>]*>\s*[&*]")
 # Found through their arguments' types, like operators, and overloaded for many classes.
@@ -93,7 +97,15 @@ def of_text(code: str) -> tuple[list[Piece], list[str], list[str]]:
                 inline.update((f"::{each.names[-1]}", inner[-1]) if each.names else ())
             yield from inside(each.body + 1, each.body_end, inner)
 
-    return [*inside(0, len(code), ())], sorted(types), sorted(inline)
+    found = [*inside(0, len(code), ())]
+    for sign in set(_USING_OPERATOR.findall(code)):
+        # A using-declaration has to find one, though no argument calls for it.
+        head = re.compile(rf"\boperator\s*{re.escape(sign)}\s*\(")
+        for number, each in enumerate(found):
+            if each[5] is None and each[4] != CLASS and head.search(code, each[0], each[2]):
+                found[number] = (*each[:6], each[6][:1], (), ())
+                break
+    return found, sorted(types), sorted(inline)
 
 
 def of_class(code: str, start: int, end: int, name: str) -> list[Piece]:
@@ -211,7 +223,7 @@ def _by_parameters(found: Declaration, head: str, *, is_constructor: bool) -> tu
 
 def _parameters(found: Declaration, head: str) -> str:
     """Without those that have a default value, and so need no argument."""
-    listed = _INITIALISERS.split(_after(found.names[0], head))[0]
+    listed = _AFTER_PARAMETERS.split(_after(found.names[0], head))[0]
     return re.sub(r"[(,][^(,]*(?<![=!<>])=(?!=).*", "", listed, flags=re.DOTALL) + ")"
 
 
