@@ -116,6 +116,18 @@ def test_the_compiler_depends_on_the_file_and_not_on_its_past(tmp_path):
     assert said == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    ("folder", "is_library"),
+    [("../prefix/include", True), ("csrc/cutlass/include", True), ("csrc/include", False)],
+)
+def test_a_library_may_test_for_clang(tmp_path, folder, is_library):
+    files = {"a.cpp": '#include "n.h"', f"{folder}/n.h": "#ifdef __clang__\nint n;\n#endif"}
+    project = declared(tmp_path / "p", {}, flags=[] if ".." in folder else [f"-I{folder}"])
+    (tmp_path / "prefix").mkdir()
+    said = torchweld("build", "--prefix", tmp_path / "prefix", cwd=write_files(project, files))
+    assert ("compiler-fallback" in said.stdout) != is_library
+
+
 def library(folder, number, kind="rc"):
     write_files(folder, {"n.c": f"int number() {{ return {number}; }}"})
     subprocess.run(["gcc", "-fPIC", "-c", "n.c"], cwd=folder, check=True)

@@ -83,6 +83,8 @@ def _virtual_packages(subdir: str) -> Any:
 if __name__ == "__main__":
     import asyncio
 
+    # The parent shows what is printed, and the solver's message says it all.
+    sys.tracebacklimit = 0
     asyncio.run(_install(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
     # The solver's threads can crash an interpreter that shuts down in order.
     os._exit(0)

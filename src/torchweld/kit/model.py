@@ -231,6 +231,8 @@ class Kit:
     manylinux: str | None = None
     # The address of a Dask scheduler for device passes.
     cluster: str | None = None
+    # Where third-party libraries are installed.
+    prefixes: tuple[Path, ...] = ()
 
     @property
     def host_compiler(self) -> Msvc | Gcc:

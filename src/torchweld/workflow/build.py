@@ -57,6 +57,8 @@ def compile_project(
     failed: dict[str, Finding] = {}
     while True:
         project, kit, notes = projects.read(description, options.request, binaries)
+        packages = (*description.settings.conda_packages, *options.conda_packages)
+        kit = replace(kit, prefixes=third_party.prefixes(options.prefixes, packages, kit.platform))
         project = _prepared(project, description, options, kit)
         for target in (each for each in project.targets if each.is_optional):
             failed |= {} if target.name in failed else _attempt(target, project, kit, options)
@@ -98,9 +100,7 @@ def _prepared(
 ) -> Project:
     if description.kind == "declarative":
         project = targets.connected(project, kit.torch)
-    packages = (*description.settings.conda_packages, *options.conda_packages)
-    prefixes = third_party.prefixes(options.prefixes, packages, kit.platform)
-    project = targets.with_prefixes(project, prefixes)
+    project = targets.with_prefixes(project, kit.prefixes)
     return targets.for_debugging(project) if options.debug else project
 
 

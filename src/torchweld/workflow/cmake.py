@@ -1,7 +1,7 @@
 """Build an unmodified CMake project for one kit."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torchweld.base import cache
@@ -66,9 +66,9 @@ def build_cmake(
         )
         for with_cuda in (False, True)[bool(is_expected) :]:
             kit, notes = assemble.assemble(request, torch, python, needs_cuda=with_cuda)
-            ctx = BuildContext(kit, root, options.jobs)
+            ctx = BuildContext(replace(kit, prefixes=prefixes), root, options.jobs)
             ctx.note(*notes)
-            if made := _build(description, options, tree, ctx, prefixes, stage):
+            if made := _build(description, options, tree, ctx, stage):
                 break
         assert made is not None
         objects = {id(e): e for binary in made.binaries.values() for e in binary.objects}
@@ -76,17 +76,12 @@ def build_cmake(
 
 
 def _build(
-    description: Description,
-    options: BuildOptions,
-    tree: Tree,
-    ctx: BuildContext,
-    prefixes: Sequence[Path],
-    stage: Path,
+    description: Description, options: BuildOptions, tree: Tree, ctx: BuildContext, stage: Path
 ) -> Made | None:
     """None if the project turns out to need a CUDA toolkit, which the kit lacks."""
     root, kit = description.root, ctx.kit
     try:
-        model, variables, said = _configure(description, options, tree, kit, prefixes)
+        model, variables, said = _configure(description, options, tree, kit)
     except ToolFailed as error:
         if kit.cuda is None and failures.asks_for_cuda(str(error)):
             return None
@@ -112,16 +107,16 @@ def _build(
             if kit.torch.cuda and not kit.cuda and failures.lacks_cuda_header(str(error)):
                 return None
             raise
-    return Made(description, kit.python, tree.path, model, binaries, installed, prefixes)
+    return Made(description, kit.python, tree.path, model, binaries, installed, kit.prefixes)
 
 
 def _configure(
-    description: Description, options: BuildOptions, tree: Tree, kit: Kit, prefixes: Sequence[Path]
+    description: Description, options: BuildOptions, tree: Tree, kit: Kit
 ) -> tuple[Model, dict[str, str], str]:
     """The model, the environment for the project's commands, and what CMake said."""
     folder, sites = tree.path.with_name("kit"), _build_requirements(description, kit)
     use_cl = kit.compiler == "msvc" and not kit.platform.is_cross
-    toolchain = toolchain_file.write(folder, kit, [*prefixes, *sites], use_cl=use_cl)
+    toolchain = toolchain_file.write(folder, kit, [*kit.prefixes, *sites], use_cl=use_cl)
     first = environment.search_first(folder, kit, sites)
     variables = environment.extended(environment.inherited(kit), first)
     # The first is for the projects that ExternalProject configures.
@@ -133,7 +128,7 @@ def _configure(
         ),
         *(f"-D{each}" for each in defines),
     ]
-    searched = [*third_party.include_dirs(prefixes), *third_party.library_dirs(prefixes)]
+    searched = [*third_party.include_dirs(kit.prefixes), *third_party.library_dirs(kit.prefixes)]
     searched.append(kit.torch.lib_dir)
     model, said = trees.configure(
         tree, arguments, variables, searched=searched, output=options.output

@@ -10,11 +10,13 @@ from torchweld.compile.fallback import Reason
 from torchweld.compile.portability import directives, evaluation_order
 from torchweld.cxx import lexer
 from torchweld.engine.context import BuildContext
+from torchweld.kit import third_party
 from torchweld.toolchain import select
 from torchweld.toolchain.model import Compile
 
 _COPY = re.compile(
     r"(?i)(?!/)(.*?/)?((third|3rd)[-_]?party|extern(al)?|vendor|deps|submodules)/[^/]+"
+    r"|(?!/)(.*?/)?(cutlass|eigen|glm)(?=/)"
 )
 
 
@@ -38,7 +40,9 @@ def doubt(
     read = (each for each in read if not each.startswith(of_kit))
     macros = "".join(f"#define {name} {value}\n" for name, value in job.defines if value)
     scans = {"the command's macros": _scan(macros, compilers)}
-    for path in _less_portable_libraries([e for e in sorted(read) if _is_own(Path(e), job)], job):
+    installed = third_party.include_dirs(ctx.kit.prefixes)
+    own = [each for each in sorted(read) if _is_own(Path(each), job, installed)]
+    for path in _less_portable_libraries(own, job):
         key = ("portability", id(compilers), path, *(cache.stamp(path) or ()))
         scans[path] = ctx.once(key, lambda: _scan(lexer.read(path), compilers))  # noqa: B023
     functions = evaluation_order.effects_of_functions(code for _, code in scans.values())
@@ -64,12 +68,18 @@ def _less_portable_libraries(paths: list[str], job: Compile) -> list[str]:
     return [path for path, each in copies.items() if not (each and each[0] in portable)]
 
 
-def _is_own(path: Path, job: Compile) -> bool:
+def _is_own(path: Path, job: Compile, installed: Iterable[Path]) -> bool:
     """Installed libraries are written for both compilers, and test which one they have."""
     if path.is_relative_to(job.root):
         return {"site-packages", "dist-packages"}.isdisjoint(path.relative_to(job.root).parts)
     system = [folder for folder, kind in job.include_kinds if kind == "-isystem"]
-    libraries = (*system, cache.downloads_dir("conda"), Path("/usr"), Path(__file__).parents[2])
+    libraries = (
+        *system,
+        *installed,
+        cache.downloads_dir("conda"),
+        Path("/usr"),
+        Path(__file__).parents[2],
+    )
     return not (
         any(map(path.is_relative_to, libraries))
         or {"site-packages", "dist-packages"} & set(str(path).split(os.sep))
