@@ -220,7 +220,7 @@ def test_a_plain_build_takes_no_shortcut(tmp_path):
     assert builds.agreed_values() == {"p": 11001}
     commands = torchweld("build", "--plain", "-v", cwd=builds.ours).stderr
     assert "reading setup.py" in commands
-    assert "g++ -O3" in commands
+    assert "g++ -fPIC -O3" in commands
     assert not any(word in commands for word in ("zig", "lld", "precompiling"))
 
 

@@ -235,4 +235,4 @@ def test_linux_faults(tmp_path):
     fake.program("usr/bin/ninja").files({"env/include/Python.h": "", f"{SITE}/torch/lib/x": ""})
     fake.set(CXXFLAGS="-O2 -D_GLIBCXX_USE_CXX11_ABI=0")
     findings = visit(fake, "12.4")[1]
-    assert [each.id for each in findings] == ["gcc-too-new-for-cuda", "cxx11-abi-mismatch"]
+    assert [each.id for each in findings] == ["cxx11-abi-mismatch", "gcc-too-new-for-cuda"]

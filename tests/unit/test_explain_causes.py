@@ -188,6 +188,10 @@ SAMPLES = [
     ("objects-not-compiled", "g++: error: build/temp.linux/a.o: No such file or directory"),
     ("objects-not-compiled", "(the variable MAX_JOBS=N)\n1.11.1\nImportError: no a.so"),
     ("numpy-version-mismatch", PYTHON + "AttributeError: _ARRAY_API not found"),
+    (
+        "torch-too-old-for-source",
+        'a.cu(2): error: class "at::Tensor" has no member "const_data_ptr"',
+    ),
     ("torch-too-old-for-source", "a.cpp:1:2: fatal error: torch/csrc/stable/ops.h: No such file"),
     ("removed-cuda-api", 'a.cu(3): error: namespace "cub" has no member "Max"'),
     ("cuda-headers-mixed", "/cuda/include/thrust/pair.h(20): error: expected a declaration"),

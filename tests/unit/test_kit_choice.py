@@ -7,9 +7,10 @@ import pytest
 from fake_machine import MATH_HEADERS, FakeMachine
 
 from torchweld.base.findings import TorchweldError, UsageError, as_text
-from torchweld.kit import compilers, msvc, shell
+from torchweld.kit import compilers, msvc, shell, sysroot
+from torchweld.kit.candidates import DOWNLOADED, Candidate
 from torchweld.kit.cuda import fetch, installed_toolkits, toolkit
-from torchweld.kit.model import KitRequest
+from torchweld.kit.model import Gcc, KitRequest
 from torchweld.kit.runner import Wine
 from torchweld.target.platform import Platform
 
@@ -230,12 +231,12 @@ CASES = {
         chosen=("13.3.0", "12.4"),
         notes=("gcc-too-new-for-cuda",),
     ),
-    "no g++ suits the toolkit": Case(
+    "no g++ suits the toolkit, so one is fetched": Case(
         "linux",
         lambda m: m.gcc("15.1.0").cuda("12.4"),
         cuda="12.4",
-        error="gcc-too-new-for-cuda",
-        says="apt install g++-13",
+        chosen=("13", "12.4"),
+        notes=("gcc-too-new-for-cuda",),
     ),
     "CUDA_HOME has only the runtime": Case(
         "linux",
@@ -338,7 +339,12 @@ def test_machine(case, tmp_path, monkeypatch):
         fake.cuda(version, "fetched", target=platform.value)
         return toolkit.inspect(tmp_path / "fetched", platform, "a download")
 
+    def fetch_gcc(platform, glibc, newest):
+        found = Gcc(tmp_path / "g++", tmp_path / "gcc", str(newest), tmp_path)
+        return Candidate(found, f"g++ {newest}", found.cxx, DOWNLOADED)
+
     monkeypatch.setattr(fetch, "toolkit", fetch_toolkit)
+    monkeypatch.setattr(sysroot, "gcc", fetch_gcc)
     torch = fake.torch(None if case.cuda == "cpu" else case.cuda, case.torch, case.platform)
     request = KitRequest(cuda_architectures="8.6", **case.request)
     try:

@@ -90,8 +90,8 @@ def _completed(request: KitRequest, needs: Needs, machine: Machine) -> Survey:
         accepted = not (found.has_usable_host or needs.glibc) and require_licence()
         fetched = [fetch.toolkit(found.to_fetch, needs.platform)]
         found = survey(needs, machine, fetched)
-    if needs.glibc:
-        found.host = sysroot.gcc(needs.platform, needs.glibc, newest_gcc(found))
+    if found.glibc:
+        found.host = sysroot.gcc(needs.platform, found.glibc, newest_gcc(found))
     if found.host is None and require_licence():
         from torchweld.kit.msvc import download
 

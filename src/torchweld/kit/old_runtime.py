@@ -25,10 +25,13 @@ namespace std { [[gnu::visibility("hidden")]] void ios_base_library_init() {} }
 
 def limit(gcc: Gcc, allowed: Container[str], nonshared: str) -> None:
     """Change a fetched `gcc`, so that every link through it needs only the `allowed` versions."""
-    folder = gcc.install_dir
+    folder = own = gcc.install_dir
+    if not (own / "libgcc_s.so.1").exists():
+        # Where conda-forge kept a GCC's own libraries before release 13.
+        own = folder.parents[3] / folder.parent.name / "lib"
     # Its libgcc_s.so is a script that already goes on to libgcc.a.
-    _limit_shared(folder / "libgcc_s.so.1", folder / "libgcc_s.so.1", allowed)
-    shared = _limit_shared(folder / "libstdc++.so", folder / "libstdc++_shared.so", allowed)
+    _limit_shared(own / "libgcc_s.so.1", folder / "libgcc_s.so.1", allowed)
+    shared = _limit_shared(own / "libstdc++.so", folder / "libstdc++_shared.so", allowed)
     _write_nonshared(gcc, folder / nonshared, {*shared, _STREAMS_MARK})
     (folder / "libstdc++.so").unlink()
     cache.write(folder / "libstdc++.so", f"GROUP ( libstdc++_shared.so {nonshared} )\n")

@@ -32,7 +32,7 @@ class Needs:
 
     @property
     def glibc(self) -> str | None:
-        """That of the GCC to fetch, where none of this machine's will do."""
+        """The one to build against, if not this machine's."""
         if self.platform.is_windows:
             return None
         return self.manylinux or (OLDEST if self.platform.is_cross else None)
@@ -54,6 +54,8 @@ class Survey:
     toolkit: Candidate[Toolkit] | None = None
     # The CUDA release to fetch, for want of an installed one that will do.
     to_fetch: str | None = None
+    # That of the GCC to fetch, where none of this machine's will do.
+    glibc: str | None = None
 
     @property
     def has_usable_host(self) -> bool:
@@ -64,13 +66,13 @@ def survey(needs: Needs, machine: Machine, fetched: Iterable[Candidate[Toolkit]]
     hosts = _hosts(needs, machine)
     usable_hosts = [each for each in hosts if each.flaw is None]
     if not needs.cuda:
-        return Survey(hosts, host=next(iter(usable_hosts), None))
+        return Survey(hosts, host=next(iter(usable_hosts), None), glibc=needs.glibc)
     site = needs.torch.site if needs.torch else None
     found = distinct([*installed_toolkits(needs.platform, machine, site), *fetched])
     toolkits = [replace(each, flaw=_version_flaw(each, needs) or each.flaw) for each in found]
     usable = [each for each in toolkits if each.flaw is None]
     usable.sort(key=lambda each: _distance(each.value.version, needs.cuda_version))
-    result = Survey(hosts, toolkits)
+    result = Survey(hosts, toolkits, glibc=needs.glibc)
     # A GCC that is fetched is chosen to suit the toolkit.
     for toolkit, host in product(usable, [None] if needs.glibc else usable_hosts):
         if host is None or not conflict(toolkit.value, host.value):
@@ -83,6 +85,9 @@ def survey(needs: Needs, machine: Machine, fetched: Iterable[Candidate[Toolkit]]
             result.to_fetch = version
         else:
             result.toolkit = next(iter(usable), None)
+            is_too_new = usable and usable_hosts and not needs.platform.is_windows
+            if is_too_new and newest_gcc(result) >= sysroot.OLDEST_RELEASE:
+                result.glibc = OLDEST
     result.toolkits = [_toolkit_verdict(each, result, needs) for each in toolkits]
     if chosen := result.toolkit:
         result.hosts = [

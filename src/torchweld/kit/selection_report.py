@@ -6,6 +6,7 @@ from itertools import takewhile
 from torchweld.base.findings import Finding
 from torchweld.causes import finding
 from torchweld.kit.candidates import DOWNLOADED, Candidate
+from torchweld.kit.cuda import fetch
 from torchweld.kit.machine import Machine
 from torchweld.kit.msvc import discovery as msvcs
 from torchweld.kit.select import Needs, Survey
@@ -64,12 +65,13 @@ def notes(found: Survey, needs: Needs, machine: Machine) -> Iterator[Finding]:
     # Beside a CUDA torch lie NVIDIA's libraries without a compiler, which nobody expects to use.
     expected = [each for each in found.toolkits if each.value.nvcc.is_file() or "_" in each.origin]
     yield from _passed_over(expected, found.toolkit)
-    if found.toolkit and needs.cuda_version not in (None, found.toolkit.value.version):
+    if found.toolkit and (wanted := needs.cuda_version) and wanted != found.toolkit.value.version:
+        fix = f"Add --cuda {wanted} to have that very release fetched."
         yield finding(
             "cuda-version-mismatch",
-            f"{found.toolkit} is used where CUDA {needs.cuda_version} is wanted. "
+            f"{found.toolkit} is used where CUDA {wanted} is wanted. "
             "Releases with one major number usually work together.",
-            fix=f"Add --cuda {needs.cuda_version} to have that very release fetched.",
+            fix=fix if fetch.can_fetch(wanted, needs.platform) else f"Install CUDA {wanted}.",
             severity="warning",
         )
 

@@ -1,4 +1,4 @@
-"""Fetch a GCC with an old glibc of its own, for manylinux and for another processor."""
+"""Fetch a GCC with an old glibc of its own, for manylinux, another processor or an old CUDA."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from torchweld.target.platform import Platform
 
 # GCC's release in the manylinux_2_28 images.
 RELEASE = 14
+OLDEST_RELEASE = 11
 # The static library with all of its libstdc++ that the old system lacks.
 NONSHARED = "stdc++_nonshared"
 # Raise it with any change to what `old_runtime` writes.
@@ -26,7 +27,7 @@ def gcc(platform: Platform, glibc: str, newest: int) -> Candidate[Gcc]:
         allowed = manylinux.policies(platform.processor)[glibc]
         old_runtime.limit(_gcc_in(prefix, platform), allowed, f"lib{NONSHARED}.a")
 
-    specs = [f"gxx_impl_{subdir}>=11,<{newest + 1}", _spec(platform, glibc)]
+    specs = [f"gxx_impl_{subdir}>={OLDEST_RELEASE},<{newest + 1}", _spec(platform, glibc)]
     found = _gcc_in(conda.prefix(specs, Platform.host(), finish, _RECIPE), platform)
     return Candidate(found, f"g++ {found.version}", found.cxx, DOWNLOADED)
 

@@ -15,7 +15,7 @@ from torchweld.kit.model import Python, Torch, numbers
 from torchweld.target import gpus, systems
 from torchweld.target.platform import Platform
 
-OLDEST_SUPPORTED = (2, 4)
+OLDEST_SUPPORTED = (1, 13)
 _VERSION_HEADER = "include/torch/csrc/api/include/torch/version.h"
 _CORE_LIBRARIES = (
     *("lib/libtorch_cpu.so", "lib/torch_cpu.dll", "bin/torch_cpu.dll"),
@@ -83,7 +83,7 @@ def python_version(torch: Torch) -> str | None:
 def support_findings(torch: Torch) -> list[Finding]:
     if torch.release >= OLDEST_SUPPORTED:
         return []
-    message = f"torch {torch.version} is older than 2.4, the oldest release that is tested."
+    message = f"torch {torch.version} is older than 1.13, the oldest release that is tested."
     return [finding("torch-too-old", message, severity="warning")]
 
 
@@ -220,7 +220,10 @@ def _fetch(version: str, flavour: str, python: Python, *, or_default: bool = Fal
 
     def install(folder: Path, flavour: str) -> None:
         requirement, options = _source(version, flavour, python.platform, python.version)
-        requirements = [requirement, "numpy", "setuptools"]
+        # An old torch names no limit, but fails with what came out after it.
+        release = numbers(version) or (99,)
+        numpy, tools = "<2" * (release < (2, 4, 1)), "<70" * (release < (2, 2))
+        requirements = [requirement, f"numpy{numpy}", f"setuptools{tools}"]
         try:
             pypi.install_into(folder, requirements, python.platform, python.version, options)
         except TorchweldError as error:

@@ -74,13 +74,13 @@ def _wants_cuda(request: SourceRequest, machine: Machine, findings: list[Finding
 
 
 def _require_installed(needs: Needs, machine: Machine) -> None:
-    """An extension can use a downloaded nvcc, but PyTorch needs a whole installed toolkit."""
+    """An extension can use a downloaded nvcc and GCC, but PyTorch needs whole installed ones."""
     found = survey(needs, machine)
-    if found.toolkit:
+    if found.toolkit and not found.glibc:
         return
     flaws = [each.flaw for each in found.toolkits if each.flaw]
     conflict = next((flaw for flaw in flaws if flaw.cause.endswith("-for-cuda")), None)
-    if any(each.flaw is None for each in found.toolkits):
+    if found.toolkit or any(each.flaw is None for each in found.toolkits):
         # Only the host compiler is missing.
         raise TorchweldError(selection_report.no_host(found, needs, machine))
     name = f"CUDA {needs.cuda_version}" if needs.cuda_version else "CUDA"

@@ -160,8 +160,8 @@ def _checkout_findings(request: SourceRequest, checkout: Checkout) -> list[Findi
         raise misuse("setup.py always builds in the checkout's build/.", "Leave out --build-dir.")
     found = []
     if () < numbers(checkout.version) < OLDEST_SUPPORTED:
-        message = f"PyTorch {checkout.version} is older than 2.4, the oldest that is supported."
-        fix = "Check out 2.4 or later if this one fails to build."
+        message = f"PyTorch {checkout.version} is older than 1.13, the oldest that is supported."
+        fix = "Check out 1.13 or later if this one fails to build."
         found.append(finding("torch-too-old", message, fix=fix, severity="warning"))
     platform = request.target_platform
     shared_core = request.install_folder / "lib" / platform.shared_library("torch_cpu")

@@ -126,6 +126,7 @@ CAUSES = [
             ),
             Sign(header(r"(?:ATen|c10|torch)/.*"), 61),
             Sign(member(r"(?:at|c10|torch)(?:::\w+)?", r"k?Float[48]_\w+|SymInt\w*"), 80),
+            Sign(member(r"(?:at|torch)::Tensor", r"(?:const|mutable)_data_ptr"), 80),
             Sign(undeclared(r"TORCH_CHECK|TORCH_LIBRARY\w*"), 70),
             # data_ptr was not always a template, so its <T> reads as a comparison.
             Sign("a pointer to a bound function may only be", 55, when="type name is not allowed"),

@@ -26,8 +26,8 @@ CAUSES = [
     ),
     Cause(
         "torch-too-old",
-        "The torch is older than 2.4, so the build is tried but has not been tested.",
-        "Build with --torch 2.4 or later.",
+        "The torch is older than 1.13, so the build is tried but has not been tested.",
+        "Build with --torch 1.13 or later.",
     ),
     Cause(
         "python-not-found",

@@ -24,9 +24,9 @@ def check(environment: Environment) -> tuple[list[Row], list[Finding]]:
     plain_needs = replace(needs, cuda=False)
     plain = survey(plain_needs, machine)
     found = survey(needs, machine) if needs.cuda and (plain.host or needs.glibc) else plain
-    if needs.glibc:
+    if found.glibc:
         with suppress(cache.NotFetched):
-            found.host = sysroot.gcc(needs.platform, needs.glibc, newest_gcc(found))
+            found.host = sysroot.gcc(needs.platform, found.glibc, newest_gcc(found))
     elif found.host is None and found.to_fetch:
         # Which host compiler suits can be told only from the fetched headers.
         found.host = next((each for each in found.hosts if each.flaw is None), None)
@@ -38,7 +38,7 @@ def check(environment: Environment) -> tuple[list[Row], list[Finding]]:
         findings.append(selection_report.no_host(plain, plain_needs, machine))
     elif needs.cuda and not (found.toolkit or found.to_fetch):
         findings.append(selection_report.no_toolkit(found, needs))
-    elif not (found.host or needs.glibc):
+    elif not (found.host or found.glibc):
         findings.append(selection_report.no_host(found, needs, machine))
     if found.to_fetch:
         findings.append(_to_fetch(found))
@@ -102,8 +102,9 @@ def _host_rows(found: Survey, needs: Needs) -> Iterator[Row]:
     if needs.compiler == "clang":
         yield Row("compiler", "used", f"clang {llvm.CLANG_VERSION}", "bundled")
     part = "MSVC" if needs.platform.is_windows else "GCC"
-    absent = Row(part, "to fetch" if needs.glibc else "missing")
-    yield from _rows(part, found.hosts, found.host) if found.hosts or found.host else [absent]
+    absent = Row(part, "to fetch" if found.glibc else "missing")
+    yield from _rows(part, found.hosts, found.host)
+    yield from [absent] if not found.host and (found.glibc or not found.hosts) else []
     if found.host and isinstance(msvc := found.host.value, Msvc):
         yield Row("SDK", "used", msvc.sdk_version, str(msvc.sdk_dir))
 
