@@ -194,10 +194,11 @@ class Inputs:
         listing: Callable[[str], frozenset[str]] | None = None,
     ) -> list[str]:
         found = []
+        first_parts = {name: re.split(r"[/\\]", name.lower())[0] for name in names}
         for portable in folders:
             folder = self.local(portable)
             entries = (listing or self._listing)(folder)
-            wanted = {name for name in names if re.split(r"[/\\]", name.lower())[0] in entries}
+            wanted = {name for name, first in first_parts.items() if first in entries}
             for headers in filter(None, map(self.header_set, sets)):
                 for entry in entries & headers.by_first_part.keys():
                     wanted.update(headers.by_first_part[entry])

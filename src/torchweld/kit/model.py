@@ -1,5 +1,6 @@
 """The parts of a kit, as plain values. Finding and fetching them is the job of other modules."""
 
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -205,7 +206,7 @@ class Cuda:
     # Where they come from: "TORCH_CUDA_ARCH_LIST".
     architectures_origin: str = ""
 
-    @property
+    @functools.cached_property
     def real_include_dirs(self) -> list[Path]:
         """GCC reports a header by its real path, and a toolkit may be made of links."""
         return sorted(

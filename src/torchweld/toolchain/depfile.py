@@ -19,6 +19,6 @@ def parse(text: str) -> list[str]:
 
 
 def read(path: Path, cwd: Path) -> list[str]:
-    names = (os.path.split(os.path.join(cwd, e)) for e in parse(os.fsdecode(path.read_bytes())))
-    tidy_once = functools.cache(files.tidy)
-    return [os.path.join(tidy_once(folder), name) for folder, name in names]
+    names = map(os.path.split, parse(os.fsdecode(path.read_bytes())))
+    tidy_once = functools.cache(lambda folder: os.path.join(files.tidy(str(cwd / folder)), ""))
+    return [tidy_once(folder) + name for folder, name in names]

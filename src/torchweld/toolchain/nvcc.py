@@ -62,7 +62,7 @@ class Nvcc(Compiler):
 
     @property
     def builtin_dirs(self) -> tuple[Path, ...]:
-        return self.kit.host_compiler.include_dirs
+        return *self.kit.host_compiler.include_dirs, *self.cuda.real_include_dirs
 
     def compile(self, job: Compile, output: Path, using: Precompiled | None = None) -> list[str]:
         path = self._path

@@ -64,7 +64,6 @@ class Preprocess(Action):
         folders += [*toolkit, cache.build_dir("headers")]
         # GCC names a header by its real path.
         folders += [each.resolve() for each in folders]
-        folders += ctx.once("toolkit", lambda: self.nvcc.cuda.real_include_dirs)
         index = cache.build_dir(
             "facts", f"declarations-{cache.key(cache.own_code(), kit.torch.root)}"
         )

@@ -57,10 +57,7 @@ class View:
         folders = [self.ctx.kit.python.include_dir, cache.build_dir("headers"), RUNTIME_SOURCES]
         folders += compiler.builtin_dirs
         if cuda := self.ctx.kit.cuda:
-            folders += [
-                *cuda.include_dirs,
-                *self.ctx.once("toolkit", lambda: cuda.real_include_dirs),
-            ]
+            folders += [*cuda.include_dirs, *cuda.real_include_dirs]
         kit = _prefixes(each for each in folders if each != Path("/usr/include"))
         unseen = (
             path
