@@ -14,6 +14,7 @@ from benchmark_parts import cases, projects
 RATIOS = [
     ("cold", "stock cold", "torchweld cold"),
     ("headers warm", "stock cold", "torchweld warm"),
+    ("headers of other projects", "stock cold", "after others"),
     ("one edit", "stock edit", "torchweld edit"),
     ("nothing changed", "stock nothing", "torchweld nothing"),
     ("cold, against tuned CMake", "cmake cold", "torchweld cold"),

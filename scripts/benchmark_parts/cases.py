@@ -1,5 +1,6 @@
 """Each case times torchweld and its peers, and yields (what, seconds) pairs."""
 
+import importlib
 import os
 import shutil
 import statistics
@@ -11,6 +12,7 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import corpus
 import psutil
 from benchmark_parts import projects
 
@@ -28,6 +30,16 @@ started = time.perf_counter()
 from {module} import load_inline
 source = "torch::Tensor shifted(torch::Tensor x) {{ return x.sin() + %s; }}" % sys.argv[1]
 assert load_inline("timed", source, functions=["shifted"]).shifted(torch.zeros(1)) == int(sys.argv[1])
+print(time.perf_counter() - started)
+"""
+_INLINE_CUDA = """
+import os, sys, time, torch
+os.environ["TORCH_CUDA_ARCH_LIST"] = "8.6"
+started = time.perf_counter()
+from {module} import load_inline
+kernel = "__global__ void shift(float* x) {{ x[threadIdx.x] += %s; }}" % sys.argv[1]
+kernel += "void shifted(torch::Tensor x) {{ shift<<<1, x.numel()>>>(x.data_ptr<float>()); }}"
+assert load_inline("timed", "void shifted(torch::Tensor x);", kernel, ["shifted"]).shifted
 print(time.perf_counter() - started)
 """
 _OP_TIMING = """
@@ -106,6 +118,14 @@ def torchweld(bench, name):
     yield "torchweld peak GiB", max(peak) / (1 << 30)
 
 
+def after_others(bench, name):
+    """With the headers that the other real projects have left in the cache."""
+    bench.empty_caches()
+    for other in (each for each in corpus.PROJECTS if each != name):
+        bench.output([*TORCHWELD, "build"], bench.fresh(other))
+    yield "after others", bench.time([*TORCHWELD, "build"], bench.fresh(name))
+
+
 def windows(bench, name):
     # Fetches the torch and Python, and sets Wine up.
     bench.output([*TORCHWELD, "run", "--platform", "windows", "--", "python", "-V"])
@@ -145,16 +165,22 @@ def cmake_clang(bench, name):
     yield from cmake(bench, name, "cmake-clang", use_clang=True)
 
 
-def inline(bench):
+def inline(bench, script=_INLINE):
     def seconds(module, number):
         return float(
-            bench.output([sys.executable, "-c", _INLINE.format(module=module), str(number)])
+            bench.output([sys.executable, "-c", script.format(module=module), str(number)])
         )
 
     bench.empty_caches()
     yield "stock cold", seconds("torch.utils.cpp_extension", 1)
     for label, number in (("cold", 1), ("warm", 2), ("nothing", 2)):
         yield f"torchweld {label}", seconds("torchweld", number)
+
+
+def inline_cuda(bench):
+    """Needs a CUDA torch and a toolkit, but no GPU."""
+    if importlib.import_module("torch").version.cuda:
+        yield from inline(bench, _INLINE_CUDA)
 
 
 def startup(bench):
@@ -194,12 +220,14 @@ def run_time(bench):
 PEERS = {
     "torchweld": torchweld,
     "stock": stock,
+    "after-others": after_others,
     "cmake": cmake,
     "cmake-clang": cmake_clang,
     "windows": windows,
 }
 OTHERS = {
     "inline": inline,
+    "inline-cuda": inline_cuda,
     "startup": startup,
     "matrix": matrix,
     "run-time": run_time,

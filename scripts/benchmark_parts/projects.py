@@ -11,7 +11,7 @@ from torchweld.kit.model import KitRequest
 from torchweld.project.description import describe
 from torchweld.workflow import projects
 
-NAMES = ("generated-1", "generated-10", "generated-100", *corpus.PROJECTS)
+NAMES = ("generated-1", "generated-10", "generated-100", "nn-3", *corpus.PROJECTS)
 
 _SETUP = """
 from glob import glob
@@ -43,6 +43,12 @@ torch::Tensor op_N(const torch::Tensor& input, double scale) {
 
 TORCH_LIBRARY_FRAGMENT(generated, m) { m.def("op_N", &op_N); }
 """
+_LAYER = """
+torch::Tensor layer_N(const torch::Tensor& input) {
+  torch::nn::Sequential net(torch::nn::Linear(4, 1_N), torch::nn::ReLU());
+  return net->forward(input);
+}
+"""
 _MODULE = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("op", &op_0); }\n'
 
 
@@ -54,7 +60,8 @@ def create(name, folder):
         folder.mkdir()
         (folder / "setup.py").write_text(_SETUP)
         for number in range(int(name.partition("-")[2])):
-            text = _OP.replace("1_N", f"1{number}").replace("_N", f"_{number}")
+            text = _OP + _LAYER * name.startswith("nn")
+            text = text.replace("1_N", f"1{number}").replace("_N", f"_{number}")
             (folder / f"op_{number}.cpp").write_text(text + _MODULE * (number == 0))
     for source in sources(folder):
         edit(source)
