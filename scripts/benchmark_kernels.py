@@ -6,6 +6,7 @@ python scripts/benchmark_kernels.py --torch 2.14.1 --cuda 13.0 mmcv path/to/chec
 import argparse
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -85,7 +86,7 @@ def measure(source, arguments, bench):
     print(f"  routes: {report['cuda_routes']}; precompiled headers made: {headers}")
     for line in lines:
         if " goes to nvcc:" in line or " is not pruned:" in line:
-            print("   ", line[5:200])
+            print("   ", *shlex.split(line)[2:])
     request = KitRequest(**kit, cuda_architectures="8.6")
     _, built, ctx = compile_project(describe(project), BuildOptions(project, request))
     kernels = [each for each in built.objects if each.job.language == "cuda"]

@@ -181,8 +181,11 @@ def test_the_example_builds_for_a_cuda_torch_and_passes_its_tests(tmp_path, kind
     if kind == "setup.py":
         (project / "pyproject.toml").unlink()
         write_files(project, {"setup.py": SETUP_PY})
-    done = torchweld("build", project, "-o", project / "dist", *CUDA_TORCH, *ONE_GPU, "--json")
-    # A second time would mean that the lean headers were thrown away.
+    options = ["-o", project / "dist", *CUDA_TORCH, *ONE_GPU, "--json", "-v"]
+    done = torchweld("build", project, *options)
+    # A second run would mean that the light stand-in for torch did not serve.
+    assert done.stderr.count("import runpy") == (kind == "setup.py")
+    # A second time would mean that the pruned headers were thrown away.
     assert done.stderr.count("] compiling csrc/saxpy.cu") == 1
     folder = unpacked(json.loads(done.stdout))
     # pytest comes from this environment, after the CUDA torch.

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from benchmark_parts import machine_code
 from cuda_support import CPU_TORCH, ONE_GPU, on_linux
 from support import REPOSITORY, finding_ids, torchweld, torchweld_json, write_files
@@ -52,7 +53,15 @@ def test_a_file_with_torchs_headers_is_pruned(tmp_path, platform):
     code += "template <class T> __global__ void h(T* x) { *x = __ldg(x + 1); }\n"
     code += "void start(at::Half* x) { h<<<1, 1>>>(x); }\n"
     write_files(tmp_path, {"pyproject.toml": LIBRARY, "k.cu": code})
-    assert build(tmp_path, *ONE_GPU, "--platform", platform)["cuda_routes"] == {"pruned": 1}
+    options = [*ONE_GPU, "--platform", platform]
+    if platform == "linux":
+        # g++ reports these headers by their real paths, which are shorter.
+        (link := tmp_path.with_name("link" * 30)).symlink_to(Path(torch.__file__).parents[1])
+        options += ["--torch", link / "torch"]
+    else:
+        options += CPU_TORCH
+    report = torchweld_json("build", *options, cwd=tmp_path)
+    assert report["cuda_routes"] == {"pruned": 1}
 
 
 @on_linux

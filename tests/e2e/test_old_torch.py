@@ -37,7 +37,7 @@ PROGRAM = """
     #include <iostream>
     int main() {
       torch::jit::Module model("model");
-      model.define("def forward(self, x):\\n  return x.sum()");
+      model.define("def forward(self, x):\\n  return x.sum()\\n");
       std::cout << "sum " << model.forward({torch::ones(3)}).toTensor().item<float>();
     }
 """

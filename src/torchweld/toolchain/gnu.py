@@ -118,7 +118,7 @@ class GnuStyle(PrecompilingCompiler):
         return cache.remembered("predefined", (self.identity, command), ask)
 
     def dependencies(self, job: Compile, output: Path) -> list[str]:
-        return depfile.read(Path(f"{output}.d"), job.root)
+        return job.as_searched(depfile.read(Path(f"{output}.d"), job.root))
 
     def run(self, command: list[str], cwd: Path) -> process.Completed:
         env = {name: value for name, value in os.environ.items() if name not in _HIDDEN_INPUTS}

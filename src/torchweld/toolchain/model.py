@@ -1,5 +1,6 @@
 """What a compiler is asked to do, in no compiler's spelling."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,6 +43,14 @@ class Compile:
 
     def spell(self, path: Path) -> Path:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def as_searched(self, read: list[str]) -> list[str]:
+        """GCC reports a system header by its real path, where that is the shorter one."""
+        for folder in self.system_dirs:
+            given, real = os.path.join(folder, ""), os.path.join(os.path.realpath(folder), "")
+            if real != given:
+                read = [given + e[len(real) :] if e.startswith(real) else e for e in read]
+        return read
 
     def bare(self) -> "Compile":
         """Only how it is compiled, which many files have in common."""

@@ -99,7 +99,8 @@ class Nvcc(Compiler):
 
     def dependencies(self, job: Compile, output: Path) -> list[str]:
         names = depfile.parse(os.fsdecode(Path(f"{output}.d").read_bytes()))
-        return sorted({files.tidy(str(job.root / self.spelling.local(name))) for name in names})
+        read = {files.tidy(str(job.root / self.spelling.local(name))) for name in names}
+        return job.as_searched(sorted(read))
 
     def untranslated(self, job: Compile) -> list[str]:
         own = nvcc_flags.read(job.flags, self.cuda)
@@ -132,7 +133,7 @@ class Nvcc(Compiler):
         listing = output.with_suffix(".d")
         if not self.kit.msvc:
             done = self.run_step([*command, "-o", output, "-MD", "-MF", listing], job.root)
-            return done, depfile.read(listing, job.root) if done.ok else []
+            return done, job.as_searched(depfile.read(listing, job.root)) if done.ok else []
         words = [str(self.kit.msvc.bin_dir / "cl.exe"), *(e for e in command[1:] if e != "-E")]
         files = ["/P", f"/Fi{self._path(output)}", "/sourceDependencies", self._path(listing)]
         done = self.run_step([*words, *files], job.root)

@@ -4,6 +4,7 @@ Its answers come from the real torch's files, and `torch.utils.cpp_extension` is
 Any other question gives up, and setup.py is run again with the real torch.
 """
 
+import functools
 import importlib
 import importlib.abc
 import importlib.util
@@ -69,6 +70,11 @@ def install(native: dict[str, Any], cuda: dict[str, Any], give_up: Callable[[], 
     add("torch.utils", cmake_prefix_path=os.path.join(root, "share", "cmake"))
     add("torch.cuda", **{"_is_compiled": lambda: has_cuda, **cuda})
     add("torch.xpu", is_available=lambda: False, _is_compiled=lambda: False)
+    add("torch.monitor", _WaitCounter=lambda name: give_up())
+    add(
+        "torch._utils_internal",
+        get_file_path=functools.partial(os.path.join, os.path.dirname(root)),
+    )
     add("torch.backends")
     add("torch.backends.openmp", is_available=lambda: True)
     add("torch.backends.mps", is_available=lambda: False, is_built=lambda: False)

@@ -83,7 +83,8 @@ class Observer:
             self.seen["written"].add(whole)
 
     def _note(self, kind: str, path: Any) -> None:
-        if whole := self._whole(path):
+        # torch reads what its own process has loaded.
+        if (whole := self._whole(path)) and whole != "/proc/self/maps":
             self.seen[kind].add(whole)
 
     def _whole(self, path: Any) -> str | None:
@@ -128,7 +129,9 @@ class Observer:
             # Its way to start a process is not audited.
             or (event == "import" and arguments[0].startswith("multiprocessing.popen_"))
         ):
-            self.repeatable = False
+            # A CUDA torch looks for its libraries with ldconfig, which says nothing of the project.
+            torch = getattr(sys.modules.get("torch"), "__spec__", None)
+            self.repeatable &= getattr(torch, "_initializing", False)
 
 
 def _asks_for_the_kind() -> bool:
