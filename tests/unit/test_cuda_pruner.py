@@ -139,6 +139,13 @@ def test_parameters_are_laid_out_as_ptx_declares_them():
             "using namespace b;",
             "operator>>(S&",
         ),
+        # Here only a device variable opens the namespace.
+        (
+            "struct S; namespace a { S& operator+(S&, S&); }\n"
+            "namespace b { using a::operator+; __attribute__((device)) int unused; }",
+            "int i;",
+            "operator+(S&",
+        ),
     ],
 )
 def test_a_function_stays_that_needs_no_argument_of_its_types(header, own, needed):

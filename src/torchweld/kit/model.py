@@ -78,6 +78,12 @@ class Torch:
         return self.root.parent if (self.root / "__init__.py").is_file() else None
 
     @property
+    def mkl_dirs(self) -> list[Path]:
+        """Windows torch 2.3 leaves MKL to a package of its own, which installs it there."""
+        homes = (self.site, self.site.parent.parent) if self.site else ()
+        return [home / "Library/bin" for home in homes if any(home.glob("Library/bin/mkl_core*"))]
+
+    @property
     def flavour(self) -> str:
         return "cu" + self.cuda.replace(".", "") if self.cuda else self.other_gpu or "cpu"
 

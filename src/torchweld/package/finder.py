@@ -48,6 +48,7 @@ class Finder:
         system = [*self.search.system_dirs(name, self.platform)]
         folders = [*self.torch_dirs, *_near(user), *self.order.search_dirs]
         folders += [*self.search.environment_dirs(self.platform), *system]
+        folders += self.torch.mkl_dirs if name.startswith("mkl_") else []
         if known.PYTHON.fullmatch(name):
             folders += [self.order.kit.python.executable.parent, self.order.kit.python.lib_dir]
         image = self.search.first(

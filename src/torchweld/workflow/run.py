@@ -159,7 +159,7 @@ def _environment(
     runner = runner_for(python.platform)
     search = [python.executable.parent, *(site / "bin" for site in sites)]
     if python.platform.is_windows:
-        search += [python.executable.parent / "Library/bin", torch.lib_dir]
+        search += [python.executable.parent / "Library/bin", torch.lib_dir, *torch.mkl_dirs]
     variables = {"TORCHWELD_ACCEPT_MSVC_LICENSE": "1"} if request.accept_msvc_license else {}
     if python.platform.is_cross:
         variables |= {"PYTHONIOENCODING": "utf-8", PREPARED_VARIABLE: _prepared(request, python)}

@@ -103,7 +103,8 @@ def of_text(code: str) -> tuple[list[Piece], list[str], list[str]]:
         head = re.compile(rf"\boperator\s*{re.escape(sign)}\s*\(")
         for number, each in enumerate(found):
             if each[5] is None and each[4] != CLASS and head.search(code, each[0], each[2]):
-                found[number] = (*each[:6], each[6][:1], (), ())
+                role = PLAIN if each[4] == OPERATOR else each[4]
+                found[number] = (*each[:4], role, None, each[6][:1], (), ())
                 break
     return found, sorted(types), sorted(inline)
 
