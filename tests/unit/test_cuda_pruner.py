@@ -139,14 +139,14 @@ def test_parameters_are_laid_out_as_ptx_declares_them():
             "using namespace b;",
             "operator>>(S&",
         ),
-        # Here only a device variable opens the namespace.
-        (
-            "struct S; namespace a { S& operator+(S&, S&); }\n"
-            "namespace b { using a::operator+; __attribute__((device)) int unused; }",
-            "int i;",
-            "operator+(S&",
-        ),
     ],
 )
 def test_a_function_stays_that_needs_no_argument_of_its_types(header, own, needed):
     assert needed in kept(header, own)
+
+
+def test_a_namespace_that_only_a_device_variable_opens_brings_no_operator():
+    header = "struct S; namespace a { S& operator+(S&, S&); }\n"
+    header += "namespace b { using a::operator+; __attribute__((device)) int unused; }"
+    text = kept(header, "int i;")
+    assert "unused" in text and "operator" not in text

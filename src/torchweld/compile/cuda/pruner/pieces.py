@@ -103,8 +103,7 @@ def of_text(code: str) -> tuple[list[Piece], list[str], list[str]]:
         head = re.compile(rf"\boperator\s*{re.escape(sign)}\s*\(")
         for number, each in enumerate(found):
             if each[5] is None and each[4] != CLASS and head.search(code, each[0], each[2]):
-                role = PLAIN if each[4] == OPERATOR else each[4]
-                found[number] = (*each[:4], role, None, each[6][:1], (), ())
+                found[number] = (*each[:6], each[6][:1], (), ())
                 break
     return found, sorted(types), sorted(inline)
 
@@ -129,7 +128,7 @@ def _at_namespace_scope(found: Declaration, code: str, scope: Names) -> Piece:
     ):
         role = DEVICE_ENTITY
     elif found.kind == "alias" and re.search(r"\busing\s+(namespace|enum)\b|\boperator\b", head):
-        keys = None
+        keys, role = None, OPERATOR if "operator" in head else role
     elif found.kind == "alias" and "ranges::get" in head:
         # All that it brings is for this class.
         every = ("::subrange",)
