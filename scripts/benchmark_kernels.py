@@ -104,11 +104,13 @@ def measure(source, arguments, bench):
     estimate = of_kernels[1] * len(kernels) / len(sample) + of_others[1] * len(others) / max(
         len(few), 1
     )
+    # A package of few files waits for its longest.
+    clock = max(estimate / resources.cores(), of_kernels[0])
     print(
         f"  warm: {of_kernels[0] / warm[0]:.1f}x by the clock, {of_kernels[1] / warm[1]:.1f}x in CPU time"
     )
     print(
-        f"  whole: {estimate / resources.cores() / whole[0]:.1f}x by the clock, {estimate / whole[1]:.1f}x in CPU time, of an estimated {estimate:.0f} s of CPU"
+        f"  whole: {clock / whole[0]:.1f}x by the clock, {estimate / whole[1]:.1f}x in CPU time, of an estimated {estimate:.0f} s of CPU"
     )
     pairs = [
         (machine_code.of(a), machine_code.of(b.path)) for a, b in zip(theirs, sample, strict=True)

@@ -39,7 +39,7 @@ started = time.perf_counter()
 from {module} import load_inline
 kernel = "__global__ void shift(float* x) {{ x[threadIdx.x] += %s; }}" % sys.argv[1]
 kernel += "void shifted(torch::Tensor x) {{ shift<<<1, x.numel()>>>(x.data_ptr<float>()); }}"
-assert load_inline("timed", "void shifted(torch::Tensor x);", kernel, ["shifted"]).shifted
+assert load_inline("timed", "void shifted(torch::Tensor x);", kernel, functions=["shifted"]).shifted
 print(time.perf_counter() - started)
 """
 _OP_TIMING = """

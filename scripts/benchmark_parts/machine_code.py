@@ -35,9 +35,10 @@ def of(path):
     """By architecture and name. A private name holds a digest of its file, which is left out."""
     kernels = {}
     for part in "".join(_listings(path.read_bytes())).split("code for ")[1:]:
+        architecture = part.split(maxsplit=1)[0]
         for function in part.split("Function : ")[1:]:
             name, _, code = function.partition("\n")
-            kernels.setdefault((part.split()[0], public_name(name)), []).append(
+            kernels.setdefault((architecture, public_name(name)), []).append(
                 re.findall(r"/\*[0-9a-f]{4,}\*/.*|/\* 0x\w+ \*/", code)
             )
     return {key: sorted(codes) for key, codes in kernels.items()}
