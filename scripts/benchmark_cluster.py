@@ -5,6 +5,7 @@ python scripts/benchmark_cluster.py --torch 2.14.1 --cuda 13.0
 
 import argparse
 import heapq
+import logging
 import os
 import statistics
 import tempfile
@@ -65,6 +66,8 @@ def overhead(command, nvcc):
 
         return statistics.median(once() for _ in range(15))
 
+    # The client outlives its scheduler here, and would report that at length.
+    logging.disable()
     with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as own:
         cluster = client.connect(own.scheduler_address)
         there = median(lambda: cluster.run(toolkit, command, 1, lambda: None))
