@@ -2,10 +2,10 @@
 
 import re
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-import torch
 from benchmark_parts import machine_code
 from cuda_support import CPU_TORCH, ONE_GPU, on_linux
 from support import REPOSITORY, finding_ids, torchweld, torchweld_json, write_files
@@ -56,7 +56,9 @@ def test_a_file_with_torchs_headers_is_pruned(tmp_path, platform):
     options = [*ONE_GPU, "--platform", platform]
     if platform == "linux":
         # g++ reports these headers by their real paths, which are shorter.
-        (link := tmp_path.with_name("link" * 30)).symlink_to(Path(torch.__file__).parents[1])
+        (link := tmp_path.with_name("link" * 30)).symlink_to(
+            Path(find_spec("torch").origin).parents[1]
+        )
         options += ["--torch", link / "torch"]
     else:
         options += CPU_TORCH

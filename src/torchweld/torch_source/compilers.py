@@ -80,7 +80,7 @@ def _require_installed(needs: Needs, machine: Machine) -> None:
         return
     flaws = [each.flaw for each in found.toolkits if each.flaw]
     conflict = next((flaw for flaw in flaws if flaw.cause.endswith("-for-cuda")), None)
-    if found.toolkit or any(each.flaw is None for each in found.toolkits):
+    if any(each.flaw is None for each in found.toolkits):
         # Only the host compiler is missing.
         raise TorchweldError(selection_report.no_host(found, needs, machine))
     name = f"CUDA {needs.cuda_version}" if needs.cuda_version else "CUDA"
