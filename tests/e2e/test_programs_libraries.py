@@ -329,6 +329,40 @@ def test_setup_py_libraries_are_linked(linux):
     assert python(wheel, code="import _C; print(_C.ask())") == "42"
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="numpy.distutils is gone")
+def test_a_setup_py_finds_a_prefix_by_its_own_searches(linux):
+    script = """
+        import os, subprocess
+        from setuptools import Extension, setup
+        from numpy.distutils import system_info
+
+        class answer_info(system_info.system_info):
+            section = "answer"
+
+        trial = ["gcc", "-x", "c", "-", "-lanswer", "-o", os.devnull]
+        subprocess.run(trial, input=b"#include <answer.h>\\nint main() {}", check=True)
+        search = answer_info()
+        found = search.check_libs(search.get_lib_dirs()[0], ["answer"])
+        setup(name="demo", version="1", ext_modules=[Extension("_C", ["module.c"], **found)])
+    """
+    # In the project's own header, this condition would send the module to gcc.
+    header = "#ifdef __clang__\nint answer(void);\n#endif\n"
+    files = {
+        "setup.py": script,
+        "module.c": "#include <answer.h>\n" + MODULE,
+        "sdk/include/answer.h": header,
+        "sdk/lib/answer.c": "int answer(void) { return 42; }",
+    }
+    project = linux.project(files)
+    shared = ["gcc", "-shared", "-Wl,-soname,libanswer.so", "answer.c", "-o", "libanswer.so"]
+    subprocess.run(shared, cwd=project / "sdk/lib", check=True)
+    report = linux.build(project, "--prefix", project / "sdk")
+    assert "compiler-fallback" not in finding_ids(report)
+    assert python(artifact(report, "wheel"), code="import _C; print(_C.ask())") == "42"
+    # Empty if setuptools has built the module itself.
+    assert "module.c" in (project / "build/compile_commands.json").read_text()
+
+
 def test_a_standalone_program_from_load_runs(linux):
     source = linux.project({"app.cpp": PRINT.format("", "42")}) / "app.cpp"
     code = (

@@ -66,6 +66,63 @@ def test_a_static_libtorch_that_cannot_start_is_not_a_success(tmp_path):
     assert "status 3" in json.dumps(report["findings"])
 
 
+@linux_only
+def test_clang_takes_the_files_that_it_can_with_a_header_that_follows_edits(tmp_path):
+    def file(name, above="", result="WIDTH"):
+        return f'{above}#include <ATen/ATen.h>\nextern "C" int {name}() {{ return {result}; }}\n'
+
+    team = """[] { int n = 0;
+        #pragma omp parallel num_threads(3) reduction(+ : n)
+        n += 1;
+        return n; }()"""
+    sources = {
+        "plain": file("plain"),
+        "early": file("early", "#define WIDTH 7\n"),
+        "late": file("late", '#include "width.h"\n'),
+        "parallel": file("parallel", result=team),
+        "also_parallel": file("also_parallel", result=team),
+        "gnu": file("gnu", result="__builtin_has_attribute(gnu, cold) + 5"),
+        "fused": file("fused"),
+    }
+    rules = """
+        enable_language(CXX)
+        file(GLOB more aten/src/*.cpp)
+        target_sources(torch_cpu PRIVATE ${more})
+        target_include_directories(torch_cpu PRIVATE aten/src)
+        target_compile_options(torch_cpu PRIVATE -fopenmp -Wall)
+        target_link_options(torch_cpu PRIVATE -fopenmp -Wl,--no-undefined)
+        set_source_files_properties(aten/src/fused.cpp PROPERTIES COMPILE_OPTIONS -mfma)
+    """
+    header = "#pragma once\n#ifndef WIDTH\n#define WIDTH {}\n#endif\nconst int width = WIDTH;\n"
+    files = {
+        "CMakeLists.txt": CMAKE + rules,
+        "aten/src/ATen/ATen.h": header.format(1),
+        "aten/src/width.h": "#undef WIDTH\n#define WIDTH 9\n",
+        **{f"aten/src/{name}.cpp": text for name, text in sources.items()},
+    }
+    root = checkout(tmp_path / "pÿ torch", files)
+
+    def build():
+        report = source(root, "--libtorch", "--compiler", "clang")
+        code = f"import ctypes, sys; print(*(ctypes.CDLL(sys.argv[1])[e]() for e in {[*sources]}))"
+        library = Path(report["torch"], "lib/libtorch_cpu.so")
+        values = subprocess.check_output([sys.executable, "-c", code, library], text=True)
+        return values.split(), Path(report["log"]).read_text()
+
+    values, log = build()
+    assert values == ["1", "7", "9", "3", "3", "5", "1"]
+    made = {name: next(root.rglob(f"{name}.cpp.o")).read_bytes() for name in sources}
+    assert [name for name in sources if b"clang version" not in made[name]] == ["gnu", "fused"]
+    assert log.count("no precompiled header") == 1
+    assert len([*root.rglob("*.pch")]) == 2
+
+    assert "Building CXX" not in build()[1]
+    (root / "aten/src/ATen/ATen.h").write_text(header.format(22))
+    values, log = build()
+    assert values == ["22", "7", "9", "3", "3", "5", "22"]
+    assert log.count("clang stopped") == 1
+
+
 def test_one_target_is_built_alone(tmp_path):
     root = checkout(tmp_path / "pt")
     assert source(root, "--libtorch", "--target", "c10")["artifacts"] == []

@@ -100,7 +100,7 @@ def test_a_property_sheet(tmp_path):
     torch = Torch(root, Platform.WINDOWS, "2.13.0", None, True, root / "include", cxx_standard=20)
     kit = Kit(Platform.WINDOWS, torch, PYTHON, msvc=Msvc(Path("/14.44.1"), Path("/sdk"), "10"))
     kept = keep_flags.Kept([Path("/ops.lib")], ["/INCLUDE:__imp_version"], [Path("/ops.dll")])
-    sheet = ElementTree.fromstring(props.text(kit, [], kept))
+    sheet = ElementTree.fromstring(props.text(kit, kept))
     assert sheet.findtext(".//{*}LanguageStandard") == "stdcpp20"
     assert sheet.findtext(".//{*}RuntimeLibrary") == "MultiThreadedDLL"
     assert "/INCLUDE:__imp_version" in sheet.findtext(".//{*}Link/{*}AdditionalOptions")

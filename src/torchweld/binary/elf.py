@@ -15,6 +15,7 @@ _MACHINES = {3: "x86", 62: "x86_64", 183: "arm64", 40: "arm", 21: "ppc64", 22: "
 SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 2, 4, 8, 11, 18
 STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
 _FUNCTION_TYPES = (2, 10)
+_STT_FUNC, _STV_HIDDEN = 2, 2
 _EXTENDED = 0xFFFF
 # PC32 and PLT32 count from the end of their four bytes.
 _PC_RELATIVE = (2, 4)
@@ -123,3 +124,18 @@ class ElfLayout:
                 )
             )
         return symbols
+
+
+def with_weak_hidden_functions(content: bytes) -> bytes:
+    """Of an object. The linker would keep all that a library exports, used or not."""
+    data = bytearray(content)
+    table = next(each for each in section_headers(content) if each.type == SHT_SYMTAB)
+    for at in range(table.offset, table.offset + table.size, SYMBOL.size):
+        name, info, visibility, section, value, size = SYMBOL.unpack_from(data, at)
+        binding, kind = divmod(info, 16)
+        if section and binding in (STB_GLOBAL, STB_WEAK):
+            visibility = _STV_HIDDEN if kind == _STT_FUNC else visibility
+            # Weak, since one link may get several such objects.
+            info = STB_WEAK << 4 | kind
+            SYMBOL.pack_into(data, at, name, info, visibility, section, value, size)
+    return bytes(data)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from torchweld.kit.model import KitRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 _KIT_OPTIONS: dict[str, dict[str, Any]] = {
     "platform": {
@@ -54,13 +55,15 @@ def kit_request(platform: str | None = None, **options: Any) -> "KitRequest":
     return KitRequest(platform=Platform(platform) if platform else None, **options)
 
 
-prefix_option = click.option(
-    "--prefix",
-    "prefixes",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A folder with third-party include/ and lib/ for the target platform.",
-)
+def prefix_options(function: F) -> F:
+    """--prefix and --conda-package, which `kit_request` collects too."""
+    text = "A conda-forge package with third-party headers and libraries."
+    conda = click.option(
+        "--conda-package", "conda_packages", multiple=True, metavar="NAME", help=text
+    )
+    text = "A folder with third-party include/ and lib/ for the target platform."
+    prefix = click.option("--prefix", "prefixes", multiple=True, type=FOLDER, help=text)
+    return prefix(conda(function))
 
 
 def route_options(function: F) -> F:
@@ -75,14 +78,6 @@ def route_options(function: F) -> F:
         function = click.option(f"--{name}", is_flag=True, help=text)(function)
     return function
 
-
-conda_package_option = click.option(
-    "--conda-package",
-    "conda_packages",
-    multiple=True,
-    metavar="NAME",
-    help="A conda-forge package with third-party headers and libraries.",
-)
 
 jobs_option = click.option(
     "-j",

@@ -35,11 +35,9 @@ class InstallOptions:
     request: KitRequest = field(default_factory=KitRequest)
     indexes: Sequence[str] = ()
     jobs: int | None = None
-    prefixes: tuple[Path, ...] = ()
     debug: bool = False
     with_dependencies: bool = True
     checks_import: bool = True
-    conda_packages: tuple[str, ...] = ()
     requirement_files: Sequence[Path] = ()
     # Names of packages to build from source, or ":all:".
     no_binary: Sequence[str] = ()
@@ -101,14 +99,7 @@ def _build_options(options: InstallOptions, target: environment.Environment) -> 
         python=str(python.executable),
         is_for_this_machine=True,
     )
-    return BuildOptions(
-        Path(),
-        request,
-        jobs=options.jobs,
-        prefixes=options.prefixes,
-        debug=options.debug,
-        conda_packages=options.conda_packages,
-    )
+    return BuildOptions(Path(), request, jobs=options.jobs, debug=options.debug)
 
 
 def _tell_pip(variables: dict[str, list[str]]) -> None:

@@ -24,8 +24,8 @@ def written(options: BuildOptions, architectures: str | None) -> bytes:
     fields = {
         **{name: getattr(options.request, name) for name in _OF_REQUEST},
         "cuda_architectures": options.request.cuda_architectures or architectures,
-        "prefixes": [*map(str, options.prefixes)],
-        "conda_packages": options.conda_packages,
+        "prefixes": [*map(str, options.request.prefixes)],
+        "conda_packages": options.request.conda_packages,
         "debug": options.debug,
     }
     return json.dumps(fields).encode()
@@ -55,13 +55,10 @@ def _options_of(package: Distribution, how: BuildOptions) -> BuildOptions:
     request = {
         name: getattr(how.request, name) or kept[name] for name in _OF_REQUEST if name in kept
     }
-    return replace(
-        how,
-        request=replace(how.request, **request),
-        prefixes=how.prefixes or tuple(map(Path, kept.get("prefixes", ()))),
-        conda_packages=how.conda_packages or tuple(kept.get("conda_packages", ())),
-        debug=how.debug or bool(kept.get("debug")),
-    )
+    request["prefixes"] = how.request.prefixes or tuple(map(Path, kept.get("prefixes", ())))
+    request["conda_packages"] = how.request.conda_packages or tuple(kept.get("conda_packages", ()))
+    debug = how.debug or bool(kept.get("debug"))
+    return replace(how, request=replace(how.request, **request), debug=debug)
 
 
 def _json(package: Distribution, name: str) -> dict[str, Any]:

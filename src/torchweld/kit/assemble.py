@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torchweld.base.findings import Finding, UsageError
 from torchweld.causes import finding
-from torchweld.kit import compilers, unsupported
+from torchweld.kit import compilers, third_party, unsupported
 from torchweld.kit import python as pythons
 from torchweld.kit import torch as torches
 from torchweld.kit.model import Kit, KitRequest, Python, Torch
@@ -58,5 +58,6 @@ def assemble(
         is_plain=request.plain,
         manylinux=request.manylinux if chosen.gcc else None,
         cluster=request.cluster,
+        prefixes=third_party.prefixes(request.prefixes, request.conda_packages, torch.platform),
     )
     return kit, [*torches.support_findings(torch), *chosen.findings]

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -270,3 +270,9 @@ class KitRequest:
     # "2_28". It means nothing for Windows.
     manylinux: str | None = None
     cluster: str | None = None
+    # Folders with third-party include/ and lib/ for the target platform.
+    prefixes: tuple[Path, ...] = ()
+    conda_packages: tuple[str, ...] = ()
+
+    def with_conda_packages(self, names: tuple[str, ...]) -> "KitRequest":
+        return replace(self, conda_packages=(*names, *self.conda_packages))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from torchweld.kit import llvm
 from torchweld.kit.model import Kit
+from torchweld.target.platform import Platform
 from torchweld.toolchain.gnu import GnuStyle
 from torchweld.toolchain.model import Compile, Precompiled
 
@@ -15,6 +16,13 @@ _LIKE_THE_OTHERS = (
     # cl never fuses a multiplication and an addition unasked. Where GCC would, it is used.
     *("-ffp-contract=off", "-Wno-overriding-option"),
 )
+# The caller decides by content whether a header is current, so clang need not by date.
+PRECOMPILING = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
+
+
+def driver(platform: Platform) -> list[str]:
+    resources = ("-resource-dir", str(llvm.resource_dir()))
+    return [*llvm.tool("clang"), *resources, *_LIKE_THE_OTHERS, f"--target={platform.triple}"]
 
 
 class Clang(GnuStyle):
@@ -31,12 +39,7 @@ class Clang(GnuStyle):
         return [llvm.CLANG_VERSION, llvm.zig().stat().st_size]
 
     def _driver(self, job: Compile) -> list[str]:
-        return [
-            *llvm.tool("clang"),
-            *("-resource-dir", str(llvm.resource_dir())),
-            *_LIKE_THE_OTHERS,
-            f"--target={self.kit.platform.triple}",
-        ]
+        return driver(self.kit.platform)
 
     def _level(self, job: Compile) -> str:
         # They give the same results, and a precompiled header serves only one.
@@ -57,9 +60,8 @@ class Clang(GnuStyle):
         *,
         with_object: bool = False,
     ) -> list[str]:
-        # The cache decides by content whether it is current, so clang need not by date.
-        extra = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
-        extra += [*(self._use(below) if below else []), *(["-fpch-codegen"] if with_object else [])]
+        extra = [*PRECOMPILING, *(self._use(below) if below else [])]
+        extra += ["-fpch-codegen"] * with_object
         if job.language == "cuda-host":
             # The driver has no kind of header for CUDA.
             return self._command(job, output, *extra, "-S", "-Xclang", "-emit-pch", "-x", "cuda")

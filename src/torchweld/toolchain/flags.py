@@ -3,13 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torchweld.base.text import read_text
 from torchweld.causes import failure
+from torchweld.target.processors import Processor
 from torchweld.toolchain.model import Compile
 
 _WITH_VALUE = re.compile(
@@ -143,3 +144,25 @@ def is_diagnostic(flag: str) -> bool:
     """It changes only what the compiler prints."""
     pattern = r"-W(?![alp],).*|/W[0-4X]-?|/Wall|[-/]w([de1-4]\d+)?|-f(no-)?(color-)?diagnostics.*"
     return re.fullmatch(pattern, flag) is not None
+
+
+_SAME_AS_FOR_GCC = re.compile(
+    r"-f(no-)?(strict-aliasing|omit-frame-pointer|unroll-loops|tree-vectorize|inline(-functions)?"
+    r"|exceptions|rtti|(function|data)-sections|stack-protector.*|stack-clash-protection|plt|common"
+    r"|(un)?signed-char|permissive|math-errno|trapping-math|semantic-interposition|builtin|char8_t"
+    r"|sized-deallocation|aligned-new|(asynchronous-)?unwind-tables|visibility.*|cf-protection.*)"
+    r"|-f(template-depth|constexpr-depth|message-length|max-errors|\w+-prefix-map)[=-].*"
+    r"|-ffp-contract=off|-pedantic.*|-pthread|-gz|-shared|-rdynamic|-s|-[lL].*|-Wl,.*"
+    r"|-m(arch|tune)=.*|-m(no-)?(s+e|avx|fma|f16c|bmi|popcnt|lzcnt|aes|pclmul|mmx)[\w.]*"
+)
+
+
+def unlike_in_clang(flags: Sequence[str]) -> list[str]:
+    """Those of GCC's flags that are not known to mean the same to clang."""
+    return [each for each in flags if not (_SAME_AS_FOR_GCC.fullmatch(each) or is_diagnostic(each))]
+
+
+def may_fuse(optimisation: str, flags: Sequence[str], processor: Processor) -> bool:
+    """Whether GCC might fuse a multiplication and an addition, which changes how they round."""
+    contracts = optimisation not in ("0", "1") and "-ffp-contract=off" not in flags
+    return contracts and (processor.has_fma or any(each.startswith("-m") for each in flags))

@@ -1,29 +1,34 @@
 """The tools for Linux: GCC, and clang with GCC's C++ library."""
 
-import re
 from pathlib import Path
 
 from torchweld.base.process import Completed
 from torchweld.kit import gcc as gccs
 from torchweld.kit import llvm
+from torchweld.kit.model import Gcc as GccInstallation
 from torchweld.kit.model import Kit
-from torchweld.toolchain import dialects, gnu_linker, openmp
+from torchweld.target.platform import Platform
+from torchweld.toolchain import clang, dialects, gnu_linker, openmp
 from torchweld.toolchain.clang import Clang
-from torchweld.toolchain.flags import is_diagnostic
+from torchweld.toolchain.flags import may_fuse, unlike_in_clang
 from torchweld.toolchain.gnu import Gcc
 from torchweld.toolchain.linking import Link
 from torchweld.toolchain.model import Compile
 from torchweld.toolchain.system import SystemTools
 
-_SAME_AS_FOR_GCC = re.compile(
-    r"-f(no-)?(strict-aliasing|omit-frame-pointer|unroll-loops|tree-vectorize|inline(-functions)?"
-    r"|exceptions|rtti|(function|data)-sections|stack-protector.*|stack-clash-protection|plt|common"
-    r"|(un)?signed-char|permissive|math-errno|trapping-math|semantic-interposition|builtin|char8_t"
-    r"|sized-deallocation|aligned-new|(asynchronous-)?unwind-tables|visibility.*|cf-protection.*)"
-    r"|-f(template-depth|constexpr-depth|message-length|max-errors|\w+-prefix-map)[=-].*"
-    r"|-ffp-contract=off|-pedantic.*|-pthread|-gz|-shared|-rdynamic|-s|-[lL].*|-Wl,.*"
-    r"|-m(arch|tune)=.*|-m(no-)?(s+e|avx|fma|f16c|bmi|popcnt|lzcnt|aes|pclmul|mmx)[\w.]*"
-)
+
+def clang_driver(gcc: GccInstallation, platform: Platform) -> list[str]:
+    return [
+        *clang.driver(platform),
+        f"--gcc-install-dir={gcc.install_dir}",
+        *([f"--sysroot={gcc.sysroot}"] if gcc.sysroot else []),
+        # Later releases mangle some templates unlike the GCC that built torch.
+        "-fclang-abi-compat=17",
+        # A call into torch is one jump less. Python binds all symbols at once anyway.
+        *("-fPIC", "-fno-plt"),
+        *("-idirafter", str(openmp.header_dir())),
+        *("-idirafter", str(gcc.install_dir / "include")),
+    ]
 
 
 class _Clang(Clang):
@@ -36,17 +41,7 @@ class _Clang(Clang):
         return llvm.resource_dir() / "include", openmp.header_dir(), *self.gcc.include_dirs
 
     def _driver(self, job: Compile) -> list[str]:
-        return [
-            *super()._driver(job),
-            f"--gcc-install-dir={self.gcc.install_dir}",
-            *([f"--sysroot={self.gcc.sysroot}"] if self.gcc.sysroot else []),
-            # Later releases mangle some templates unlike the GCC that built torch.
-            "-fclang-abi-compat=17",
-            # A call into torch is one jump less. Python binds all symbols at once anyway.
-            *("-fPIC", "-fno-plt"),
-            *("-idirafter", str(openmp.header_dir())),
-            *("-idirafter", str(self.gcc.install_dir / "include")),
-        ]
+        return clang_driver(self.gcc, self.kit.platform)
 
 
 class Tools(SystemTools):
@@ -62,10 +57,8 @@ class Tools(SystemTools):
         if gccs.is_wrapper(program := job.program or self.own_compiler.gcc.cxx):
             return f"{program} may add to its compiler's command"
         spelt = dialects.for_gnu(job.flags, for_windows=False)[0]
-        odd = [e for e in spelt if not (_SAME_AS_FOR_GCC.fullmatch(e) or is_diagnostic(e))]
-        may_fuse = job.optimisation not in ("0", "1") and "-ffp-contract=off" not in spelt
-        may_have_fma = self.kit.platform.processor.has_fma or any(e.startswith("-m") for e in spelt)
-        if not (odd or (may_fuse and may_have_fma)):
+        odd = unlike_in_clang(spelt)
+        if not (odd or may_fuse(job.optimisation, spelt, self.kit.platform.processor)):
             return None
         # Flags that g++ rejects were written for clang.
         macros = self.own_compiler.predefined(job)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from torchweld.frontends.cmake.environment import OLD_PROJECTS
-from torchweld.torch_source import cuda_parts
+from torchweld.toolchain import linux
+from torchweld.torch_source import cuda_parts, launcher
 from torchweld.torch_source.checkout import Checkout
 from torchweld.torch_source.request import SourceRequest
 from torchweld.torch_source.settings import is_on, is_switch
@@ -49,6 +50,10 @@ def variables(
             values |= {
                 f"CMAKE_{each}_COMPILER_LAUNCHER": tools.compiler_cache for each in languages
             }
+    if request.compiler and (gcc := tools.compilers.gcc):
+        driver = linux.clang_driver(gcc, tools.platform)
+        launch = launcher.script(request.own_folder / "headers", driver)
+        values["CMAKE_CXX_COMPILER_LAUNCHER"] = launch
     return {name: spelt(value, tools) for name, value in {**values, **chosen}.items()}
 
 

@@ -31,6 +31,7 @@ class SourceRequest:
     no_cudnn: bool = False
     blas: str | None = None
     generator: Literal["ninja", "visual-studio"] = "ninja"
+    compiler: Literal["clang"] | None = None
     compiler_cache: str | None = None
     # Each as NAME=VALUE.
     settings: tuple[str, ...] = ()
@@ -105,6 +106,16 @@ def validate(request: SourceRequest) -> None:
             request.generator == "visual-studio" and not platform.is_windows,
             "The Visual Studio generator exists only for Windows.",
             "Leave out --generator.",
+        ),
+        (
+            request.compiler and platform.is_windows,
+            "--compiler clang builds PyTorch only for Linux.",
+            "Leave it out. -D USE_PRECOMPILED_HEADERS=ON gives cl.exe PyTorch's own header.",
+        ),
+        (
+            request.compiler and request.script,
+            "--compiler clang needs torchweld during the build, which a script never calls.",
+            "Leave out one of the two.",
         ),
         (
             request.targets and (request.install or request.prefix),

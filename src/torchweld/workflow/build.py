@@ -11,7 +11,6 @@ from torchweld.compile import compile_commands
 from torchweld.engine import eviction
 from torchweld.engine.context import BuildContext
 from torchweld.engine.result import ToolFailed
-from torchweld.kit import third_party
 from torchweld.kit.model import Kit, KitRequest
 from torchweld.link.built import Built
 from torchweld.package import contents
@@ -57,8 +56,6 @@ def compile_project(
     failed: dict[str, Finding] = {}
     while True:
         project, kit, notes = projects.read(description, options.request, binaries)
-        packages = (*description.settings.conda_packages, *options.conda_packages)
-        kit = replace(kit, prefixes=third_party.prefixes(options.prefixes, packages, kit.platform))
         project = _prepared(project, description, options, kit)
         for target in (each for each in project.targets if each.is_optional):
             failed |= {} if target.name in failed else _attempt(target, project, kit, options)

@@ -1,7 +1,6 @@
 """Build an unmodified CMake project for one kit."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from torchweld.base import cache
@@ -44,14 +43,13 @@ def build_cmake(
 ) -> tuple[list[Contents], Built, BuildContext]:
     """Its install rules write into `stage`. The caller holds a lease on the cache."""
     cmake_options.check(options.cmake_defines)
-    root, request = description.root, options.request
+    root = description.root
+    request = options.request.with_conda_packages(description.settings.conda_packages)
     if request.no_kernels:
         message = "--no-kernels cannot tell which of a CMake project's targets to leave out."
         fix = "Turn CUDA off with the project's own option: -D NAME=OFF."
         raise UsageError(finding("bad-usage", message, fix=fix))
     torch, python = assemble.runtime(request)
-    packages = (*description.settings.conda_packages, *options.conda_packages)
-    prefixes = third_party.prefixes(options.prefixes, packages, torch.platform)
     # A relative path in an option starts at the current folder.
     defines = options.cmake_defines and (Path.cwd(), options.cmake_defines)
     identity = (root, torch.root, python.executable, defines, options.debug, request.manylinux)
@@ -66,7 +64,7 @@ def build_cmake(
         )
         for with_cuda in (False, True)[bool(is_expected) :]:
             kit, notes = assemble.assemble(request, torch, python, needs_cuda=with_cuda)
-            ctx = BuildContext(replace(kit, prefixes=prefixes), root, options.jobs)
+            ctx = BuildContext(kit, root, options.jobs)
             ctx.note(*notes)
             if made := _build(description, options, tree, ctx, stage):
                 break

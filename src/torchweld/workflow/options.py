@@ -18,13 +18,10 @@ class BuildOptions:
     # None leaves it to the project.
     local_version: bool | None = None
     write_compile_commands: bool = True
-    # Folders with third-party include/ and lib/ for the target platform.
-    prefixes: tuple[Path, ...] = ()
     # "NAME=VALUE", for a CMake project.
     cmake_defines: tuple[str, ...] = ()
     # No optimisation and debug information, with the release C runtime that torch uses.
     debug: bool = False
-    conda_packages: tuple[str, ...] = ()
     shows_warnings: bool = True
     # Changes the wheel before it is audited, given the project's own part of it.
     finish_wheel: Callable[[Wheel, Distribution], Wheel] | None = None

@@ -15,6 +15,7 @@ def read(
 ) -> tuple[Project, Kit, list[Finding]]:
     """`binaries` are for a project that awaited them, by target."""
     root, pyproject = description.root, description.pyproject
+    request = request.with_conda_packages(description.settings.conda_packages)
     torch, python = assemble.runtime(request)
     if description.kind == "declarative":
         from torchweld.frontends import declarative

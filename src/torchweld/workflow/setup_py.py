@@ -53,6 +53,7 @@ def read(
             is_plain=kit.is_plain,
             gpus=tuple(dict.fromkeys(int(re.sub(r"\D", "", each)) for each in listed)),
             may_repair=not request.no_repair,
+            prefixes=kit.prefixes,
         )
 
     leaves_out = bool(torch.cuda and request.no_kernels)

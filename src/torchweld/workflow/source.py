@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from torchweld.base import cache, progress
 from torchweld.base.findings import Finding, Result, TorchweldError, as_text, has_error
+from torchweld.engine import eviction
 from torchweld.kit import unsupported
 from torchweld.kit.model import KitRequest
 from torchweld.torch_source import checkout as checkouts
@@ -29,6 +30,12 @@ class Report:
 
 
 def build(request: SourceRequest) -> Report:
+    # The build runs a launcher that lies in the cache.
+    with eviction.lease():
+        return _build(request)
+
+
+def _build(request: SourceRequest) -> Report:
     unsupported.refuse_host()
     validate(request)
     checkout = checkouts.read(request.checkout)
@@ -127,6 +134,7 @@ def _summary(request: SourceRequest, checkout: checkouts.Checkout, tools: Tools)
         request.build_type,
         None if compilers.cuda else "CPU only",
         *(f"{name} {part.version}" for name, part in parts.items() if part),
+        request.compiler,
         tools.blas.name if tools.blas else request.blas,
         tools.compiler_cache.stem if tools.compiler_cache else None,
         f"{tools.generator} -j {tools.jobs}",

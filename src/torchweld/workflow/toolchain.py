@@ -7,20 +7,13 @@ from torchweld.base import cache
 from torchweld.base.findings import Result, UsageError
 from torchweld.causes import finding
 from torchweld.frontends.cmake import environment, keep_flags, presets, props, toolchain_file
-from torchweld.kit import assemble, third_party
+from torchweld.kit import assemble
 from torchweld.kit.model import KitRequest
 from torchweld.project.own_files import has_kernels
 from torchweld.project.settings import read_pyproject, read_settings
 
 
-def write(
-    root: Path,
-    request: KitRequest,
-    *,
-    as_props: bool,
-    prefixes: Sequence[Path] = (),
-    keep: Sequence[Path] = (),
-) -> Result:
+def write(root: Path, request: KitRequest, *, as_props: bool, keep: Sequence[Path] = ()) -> Result:
     """The result names the `files` that were written, and the `preset` if there is one."""
     if not (as_props or (root / "CMakeLists.txt").is_file()):
         fix = "Name the project's folder, or add --props for a Visual Studio project."
@@ -34,12 +27,11 @@ def write(
         fix = "Leave out --compiler, or use `torchweld build --compiler msvc`."
         raise UsageError(finding("bad-usage", message, fix=fix))
     needs_cuda = not as_props and torch.cuda is not None and has_kernels(root, root / "build")
+    request = request.with_conda_packages(read_settings(root, read_pyproject(root)).conda_packages)
     kit, notes = assemble.assemble(request, torch, python, needs_cuda=needs_cuda)
-    packages = read_settings(root, read_pyproject(root)).conda_packages
-    prefixes = third_party.prefixes(prefixes, packages, kit.platform)
     kept = keep_flags.kept(keep, kit)
     if as_props:
-        sheet = props.write(root / "torchweld.props", props.text(kit, prefixes, kept))
+        sheet = props.write(root / "torchweld.props", props.text(kit, kept))
         return Result(findings=notes, extra={"files": [sheet]})
     name = f"{kit.platform.value}-{kit.torch.local_tag}-{kit.python.abi_tag}"
     # CMake gives nvcc the C++ compiler, and nvcc takes only cl.exe on Windows.
@@ -47,6 +39,6 @@ def write(
     folder = root / ".torchweld" / name
     cache.write(folder.parent / ".gitignore", "*\n")
     link_items: list[str | Path] = [*kept.options, *kept.libraries]
-    toolchain = toolchain_file.write(folder, kit, prefixes, use_cl=use_cl, kept=link_items)
+    toolchain = toolchain_file.write(folder, kit, kit.prefixes, use_cl=use_cl, kept=link_items)
     listing = presets.add(root, name, toolchain, environment.search_first(folder, kit))
     return Result(findings=notes, extra={"files": [toolchain, listing], "preset": name})

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from torchweld.cli.options import (
-    conda_package_option,
     jobs_option,
     kit_options,
     kit_request,
-    prefix_option,
+    prefix_options,
     route_options,
 )
 from torchweld.cli.reporting import reports, show
@@ -39,8 +38,7 @@ if TYPE_CHECKING:
     type=click.Choice(["2_28", "2_34"]),
     help="Build for every Linux with this glibc or a later one, with a compiler that is fetched.",
 )
-@prefix_option
-@conda_package_option
+@prefix_options
 @route_options
 @click.option("-D", "cmake_defines", multiple=True, metavar="NAME=VALUE", help="Passed to CMake.")
 @click.option("--debug", is_flag=True, help="Compile with debug information and no optimisation.")
@@ -55,8 +53,6 @@ def command(
     output: Path,
     jobs: int | None,
     local_version: bool | None,
-    prefixes: tuple[Path, ...],
-    conda_packages: tuple[str, ...],
     cmake_defines: tuple[str, ...],
     debug: bool,
     github_matrix: bool,
@@ -95,10 +91,8 @@ def command(
         output,
         jobs,
         local_version,
-        prefixes=prefixes,
         cmake_defines=cmake_defines,
         debug=debug,
-        conda_packages=conda_packages,
     )
     if len(wanted) == 1:
         return build(replace(options, request=wanted[0].request(options.request)))

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from torchweld.cli.options import (
-    conda_package_option,
     jobs_option,
     kit_options,
     kit_request,
-    prefix_option,
+    prefix_options,
     route_options,
 )
 from torchweld.cli.reporting import reports, show
@@ -52,8 +51,7 @@ if TYPE_CHECKING:
 )
 @kit_options("python", "cuda", "compiler", "cuda-architectures", "accept-msvc-license")
 @jobs_option
-@prefix_option
-@conda_package_option
+@prefix_options
 @route_options
 @click.option(
     "--debug", is_flag=True, help="Build without optimisation and with debug information."
@@ -69,8 +67,6 @@ def command(
     no_binary: tuple[str, ...],
     indexes: tuple[str, ...],
     jobs: int | None,
-    prefixes: tuple[Path, ...],
-    conda_packages: tuple[str, ...],
     debug: bool,
     no_deps: bool,
     no_import_check: bool,
@@ -93,11 +89,9 @@ def command(
             kit_request(**kit),
             indexes,
             jobs,
-            prefixes,
             debug,
             with_dependencies=not no_deps,
             checks_import=not no_import_check,
-            conda_packages=conda_packages,
             requirement_files=requirement_files,
             no_binary=[name.strip() for names in no_binary for name in names.split(",")],
             rebuilds=rebuild,

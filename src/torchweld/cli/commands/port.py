@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from torchweld.cli.options import (
-    conda_package_option,
     jobs_option,
     kit_options,
     kit_request,
-    prefix_option,
+    prefix_options,
 )
 from torchweld.cli.reporting import reports
 
@@ -21,16 +20,9 @@ if TYPE_CHECKING:
 @click.argument("path", type=click.Path(path_type=Path), default=".")
 @kit_options()
 @jobs_option
-@prefix_option
-@conda_package_option
+@prefix_options
 @reports
-def command(
-    path: Path,
-    jobs: int | None,
-    prefixes: tuple[Path, ...],
-    conda_packages: tuple[str, ...],
-    **kit: Any,
-) -> "Result":
+def command(path: Path, jobs: int | None, **kit: Any) -> "Result":
     """Print the repairs that a project needs, as a patch.
 
     The project is compiled to find them, and is not changed. Apply the patch with `git apply`.
@@ -40,9 +32,7 @@ def command(
     from torchweld.workflow.options import BuildOptions
     from torchweld.workflow.port import patch_for
 
-    options = BuildOptions(
-        path, kit_request(**kit), jobs=jobs, prefixes=prefixes, conda_packages=conda_packages
-    )
+    options = BuildOptions(path, kit_request(**kit), jobs=jobs)
     titles, patch = patch_for(options)
     if not titles:
         progress.say("the project builds as it is")

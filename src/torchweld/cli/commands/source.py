@@ -49,6 +49,11 @@ def _one_of(*choices: str) -> "click.Choice[str]":
 )
 @click.option("--generator", type=_one_of("ninja", "visual-studio"), default="ninja")
 @click.option(
+    "--compiler",
+    type=_one_of("clang"),
+    help="For Linux: the bundled clang with precompiled headers, where it can stand in for g++.",
+)
+@click.option(
     "--compiler-cache",
     type=_one_of("ccache", "sccache", "none"),
     help="By default, whichever is installed.",

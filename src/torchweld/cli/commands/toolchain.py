@@ -3,20 +3,23 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from torchweld.cli.options import kit_options, kit_request, prefix_option
+from torchweld.cli.options import (
+    FOLDER,
+    kit_options,
+    kit_request,
+    prefix_options,
+)
 from torchweld.cli.reporting import reports, show
 
 if TYPE_CHECKING:
     from torchweld.base.findings import Result
 
-_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
-
 
 @click.command("toolchain")
-@click.argument("path", type=_FOLDER, default=".")
+@click.argument("path", type=FOLDER, default=".")
 @kit_options()
 @click.option("--props", "as_props", is_flag=True, help="Write torchweld.props for Visual Studio.")
-@prefix_option
+@prefix_options
 @click.option(
     "--keep",
     multiple=True,
@@ -24,9 +27,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
     help="A prebuilt library whose ops every program is to have (.lib, .a or .so).",
 )
 @reports
-def command(
-    path: Path, as_props: bool, prefixes: tuple[Path, ...], keep: tuple[Path, ...], **kit: Any
-) -> "Result":
+def command(path: Path, as_props: bool, keep: tuple[Path, ...], **kit: Any) -> "Result":
     """Write a CMake toolchain file and presets, or a Visual Studio .props file.
 
     They are for running CMake or an IDE yourself, and go into the project's folder, PATH.
@@ -34,7 +35,7 @@ def command(
     from torchweld.workflow.toolchain import write
 
     kept = [each.absolute() for each in keep]
-    result = write(path, kit_request(**kit), as_props=as_props, prefixes=prefixes, keep=kept)
+    result = write(path, kit_request(**kit), as_props=as_props, keep=kept)
     for file in cast("list[Path]", result.extra["files"]):
         show(f"wrote {file}")
     if preset := result.extra.get("preset"):

@@ -15,7 +15,6 @@ from torchweld.engine.result import Result, succeeded
 from torchweld.toolchain.model import Compile, Precompiled, PrecompilingCompiler
 from torchweld.toolchain.openmp import RUNTIME_SOURCES
 
-_FUNCTION, _HIDDEN = 2, 2
 _USED_BY_PYBIND = (
     *("algorithm", "array", "atomic", "cstring", "exception", "forward_list", "functional"),
     *("limits", "memory", "mutex", "optional", "sstream", "stdexcept", "string", "string_view"),
@@ -113,22 +112,6 @@ class _CompileLayer(Action):
                 done = compiler.run(command, chain.folder)
             succeeded(done, compiler.name)
             content = (scratch / "output").read_bytes()
-        is_elf = content.startswith(b"\x7fELF")
-        return Result(
-            {"object": cache.store(_with_hidden_functions(content) if is_elf else content)}
-        )
-
-
-def _with_hidden_functions(content: bytes) -> bytes:
-    """Of an ELF object. The linker would keep all that a library exports, used or not."""
-    data = bytearray(content)
-    table = next(each for each in elf.section_headers(content) if each.type == elf.SHT_SYMTAB)
-    for at in range(table.offset, table.offset + table.size, elf.SYMBOL.size):
-        name, info, visibility, section, value, size = elf.SYMBOL.unpack_from(data, at)
-        binding, kind = divmod(info, 16)
-        if section and binding in (elf.STB_GLOBAL, elf.STB_WEAK):
-            visibility = _HIDDEN if kind == _FUNCTION else visibility
-            # Weak, since files with different macros bring one such object each.
-            info = elf.STB_WEAK << 4 | kind
-            elf.SYMBOL.pack_into(data, at, name, info, visibility, section, value, size)
-    return bytes(data)
+        if content.startswith(b"\x7fELF"):
+            content = elf.with_weak_hidden_functions(content)
+        return Result({"object": cache.store(content)})

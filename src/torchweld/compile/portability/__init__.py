@@ -70,16 +70,13 @@ def _less_portable_libraries(paths: list[str], job: Compile) -> list[str]:
 
 def _is_own(path: Path, job: Compile, installed: Iterable[Path]) -> bool:
     """Installed libraries are written for both compilers, and test which one they have."""
+    # A prefix may lie inside the project, but one that holds the project's sources is the project.
+    if any(path.is_relative_to(e) and not job.source.is_relative_to(e.parent) for e in installed):
+        return False
     if path.is_relative_to(job.root):
         return {"site-packages", "dist-packages"}.isdisjoint(path.relative_to(job.root).parts)
     system = [folder for folder, kind in job.include_kinds if kind == "-isystem"]
-    libraries = (
-        *system,
-        *installed,
-        cache.downloads_dir("conda"),
-        Path("/usr"),
-        Path(__file__).parents[2],
-    )
+    libraries = (*system, cache.downloads_dir("conda"), Path("/usr"), Path(__file__).parents[2])
     return not (
         any(map(path.is_relative_to, libraries))
         or {"site-packages", "dist-packages"} & set(str(path).split(os.sep))

@@ -1,7 +1,7 @@
 """A property sheet with which a plain Visual Studio project builds against the kit's torch."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -36,7 +36,7 @@ def _signed(sheet: str) -> str:
     return f"{sheet}{_SIGNATURE}{cache.digest(sheet.encode(errors='replace'))} -->\n"
 
 
-def text(kit: Kit, prefixes: Sequence[Path], kept: keep_flags.Kept) -> str:
+def text(kit: Kit, kept: keep_flags.Kept) -> str:
     spell = runner_for(kit.platform).path
 
     def listed(values: Iterable[str | Path], inherited: str) -> str:
@@ -54,11 +54,11 @@ def text(kit: Kit, prefixes: Sequence[Path], kept: keep_flags.Kept) -> str:
             each for each in sorted(kit.torch.lib_dir.glob("*.lib")) if "protoc" not in each.name
         ]
     includes = [
-        *third_party.include_dirs(prefixes),
+        *third_party.include_dirs(kit.prefixes),
         *kit.torch.include_dirs,
         kit.python.include_dir,
     ]
-    folders = [*third_party.library_dirs(prefixes), *kit.torch.link_dirs, kit.python.lib_dir]
+    folders = [*third_party.library_dirs(kit.prefixes), *kit.torch.link_dirs, kit.python.lib_dir]
     settings = {
         "ClCompile": {
             "AdditionalIncludeDirectories": listed(includes, "%(AdditionalIncludeDirectories)"),

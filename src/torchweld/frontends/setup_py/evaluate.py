@@ -13,6 +13,7 @@ from typing import Any
 
 from torchweld.base import cache, progress
 from torchweld.frontends.setup_py import observations, repairs, requirements
+from torchweld.kit import third_party
 from torchweld.kit.model import Gcc, Python, Torch
 from torchweld.kit.runner import runner_for
 from torchweld.project.repair import Repair
@@ -69,13 +70,14 @@ class Setup:
     # As pip's isolated build does, for a project that does not ask for torch.
     hides_torch: bool = False
     may_repair: bool = True
+    prefixes: tuple[Path, ...] = ()
 
 
 def evaluate(setup: Setup) -> Evaluation:
     torch = (setup.torch.root, cache.stamp(setup.torch.root / "version.py"))
     given = (dict(setup.variables), setup.gcc, dict(setup.binaries), os.environ.get("PYTHONPATH"))
     shown = (setup.python.executable, torch, setup.gpus, setup.hides_torch, setup.may_repair)
-    record = cache.build_dir("setup", cache.key(setup.root, given, shown))
+    record = cache.build_dir("setup", cache.key(setup.root, given, shown, setup.prefixes))
     if not setup.is_plain and (kept := _reusable(record, setup.root)):
         return kept
     # A setup.py may write into its project, so one runs there at a time.
@@ -122,6 +124,7 @@ def _run(setup: Setup, results: Path) -> tuple[dict[str, Any], int]:
         (results / "order.json").write_text(json.dumps(order))
         variables = {
             **setup.variables,
+            **_search_variables(setup),
             "PYTHONPATH": runner.path_list(sites),
             "PYTHONUTF8": "1",
             # Cython trusts dates.
@@ -165,6 +168,25 @@ def _run(setup: Setup, results: Path) -> tuple[dict[str, Any], int]:
             raise SetupFailed(done.output or "error: setup.py made no wheel")
 
 
+def _search_variables(setup: Setup) -> dict[str, str]:
+    """They lead a script's own searches and trial compiles to the prefixes."""
+    platform, libraries = setup.python.platform, third_party.library_dirs(setup.prefixes)
+    shared = (each / "share" for each in setup.prefixes)
+    folders = {
+        "CMAKE_PREFIX_PATH": setup.prefixes,
+        "PKG_CONFIG_PATH": [each / "pkgconfig" for each in (*libraries, *shared)],
+        "INCLUDE" if platform.is_windows else "CPATH": third_party.include_dirs(setup.prefixes),
+        "LIB" if platform.is_windows else "LIBRARY_PATH": libraries,
+    }
+    before = {**({} if platform.is_cross else os.environ), **setup.variables}
+    listed, join = runner_for(platform).path_list, (";" if platform.is_windows else ":").join
+    return {
+        name: join(filter(None, [listed(first), before.get(name)]))
+        for name, first in folders.items()
+        if first
+    }
+
+
 def script_of(root: Path) -> str:
     """A character for each byte, so that its own encoding survives an edit."""
     return (root / "setup.py").read_bytes().decode("latin-1")
@@ -189,6 +211,8 @@ def _order(setup: Setup) -> dict[str, Any]:
         "binaries": {name: path and runner.path(path) for name, path in setup.binaries.items()},
         "unrecorded": [],
         "gpus": setup.gpus,
+        "include_dirs": [*map(runner.path, third_party.include_dirs(setup.prefixes))],
+        "library_dirs": [*map(runner.path, third_party.library_dirs(setup.prefixes))],
         "hides_torch": setup.hides_torch,
         "script": None,
         "refused": [each.extension_class for each in vendors if not each.is_supported],

@@ -10,6 +10,7 @@ import sys
 from typing import Any, NoReturn
 
 from . import extensions, gpus, light_torch, no_cuda
+from .import_hook import after_import
 from .observer import Observer
 from .placeholders import Placeholders
 
@@ -56,6 +57,16 @@ def _withhold_wheels() -> list[str]:
     return addresses
 
 
+def _show_prefixes_to_numpy(order: dict[str, Any]) -> None:
+    """numpy.distutils, with which aged scripts look for a BLAS, searches only fixed folders."""
+
+    def extend(system_info: Any) -> None:
+        system_info.default_include_dirs[:0] = order["include_dirs"]
+        system_info.default_lib_dirs[:0] = order["library_dirs"]
+
+    after_import("numpy.distutils.system_info", extend)
+
+
 def main(results: str) -> None:
     def inside(name: str) -> str:
         return os.path.join(results, name)
@@ -83,6 +94,7 @@ def main(results: str) -> None:
         light_torch.install(native, gpus.answers(order["gpus"]), lambda: os._exit(NEEDS_REAL_TORCH))
     else:
         gpus.show_to_real_torch(order["gpus"])
+    _show_prefixes_to_numpy(order)
     published = _withhold_wheels()
     placeholders = Placeholders(observer, stop)
     recorder = extensions.Recorder(observer, placeholders, order)

@@ -57,6 +57,8 @@ class Recorder:
             (CCompiler, "call" if hasattr(CCompiler, "call") else "spawn", self._call),
         ):
             _wrap(owner, name, wrapper)
+        # Importing it replaces the method.
+        after_import("numpy.distutils.ccompiler", lambda _: _wrap(CCompiler, "spawn", self._call))
         build_ext._build_extensions_parallel = build_ext._build_extensions_serial
         after_import("torch.utils.cpp_extension", self._change_torch, self.observer.looking_away)
 
