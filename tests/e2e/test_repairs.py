@@ -95,6 +95,19 @@ def test_aged_code_is_repaired_in_a_copy_and_the_patch_makes_that_needless(tmp_p
     assert finding_ids(torchweld_json("build", "--no-repair", cwd=project)) == []
 
 
+@on_linux
+def test_a_setup_py_behind_a_link_is_repaired_though_its_paths_are_absolute(tmp_path):
+    cases = {"<cfloat>": AGED["<cfloat>"]}
+    project = project_of(tmp_path / "real", cases)
+    (project / "pyproject.toml").unlink()
+    (project / "setup.py").write_text(
+        "import glob, os, setuptools as s\n"
+        "s.setup(name='aged', ext_modules=[s.Extension('aged', glob.glob(os.getcwd() + '/*.cpp'))])"
+    )
+    (tmp_path / "link").symlink_to(project)
+    check(project, cases, tmp_path / "link")
+
+
 def test_linux_code_is_repaired_for_windows(tmp_path, msvc, wine):
     check(project_of(tmp_path, LINUX_ONLY), LINUX_ONLY, "--platform", "windows")
 
@@ -145,11 +158,13 @@ def test_thc_names(tmp_path):
       void* get() { THCudaCheck(cudaGetLastError()); return THCudaMalloc(state, 4); }
       int f() { return THCCeilDiv(83, 2); }"""
     project = project_of(tmp_path, {"THC": text, "": "int f() { return 42; }"})
-    (project / "k.cu").write_text("")
+    (project / "k.cu").write_text("#include <THC/THCAtomics.cuh>\n")
     settings = project / "pyproject.toml"
     settings.write_text(settings.read_text().replace('"module.cpp"', '"module.cpp", "k.cu"'))
     wheel, titles = built(project, *CUDA_TORCH, *ONE_GPU)
     assert titles == [each.title for each in REPAIRS if each.title.startswith("THC")]
+    patch = torchweld("port", *CUDA_TORCH, *ONE_GPU, cwd=project).stdout
+    assert "+#include <ATen/cuda/Atomic.cuh>" in patch
     code = "import torch, aged; print(aged.values)"
     assert run_python(wheel, code, *CUDA_TORCH) == "[42, 42]"
 

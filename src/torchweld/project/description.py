@@ -29,7 +29,9 @@ def describe(path: Path) -> Description:
     if settings.targets and path.name != "setup.py":
         return Description(root, "declarative", pyproject, settings)
     if (root / "setup.py").is_file():
-        return Description(root, "setup.py", pyproject, settings)
+        # The script's own paths start at its working folder, in which Linux resolves links.
+        real = root.resolve() if os.name == "posix" else root
+        return Description(real, "setup.py", pyproject, settings)
     if (root / "CMakeLists.txt").is_file():
         return Description(root, "cmake", pyproject, settings)
     message = (

@@ -40,6 +40,8 @@ def variables(
         # PyTorch would choose /MT, but torchweld builds the programs that link it with /MD.
         values["CAFFE2_USE_MSVC_STATIC_RUNTIME"] = "OFF"
     if tools.platform.is_windows:
+        # CMake's trial programs would need the debug C runtime, which many machines lack.
+        values["CMAKE_TRY_COMPILE_CONFIGURATION"] = "Release"
         # /Z7, as PyTorch prefers. Compiler caches and Wine cannot use the .pdb server of /Zi.
         values["CMAKE_POLICY_DEFAULT_CMP0141"] = "NEW"
         values["CMAKE_MSVC_DEBUG_INFORMATION_FORMAT"] = "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>"

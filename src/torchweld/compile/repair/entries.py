@@ -57,7 +57,11 @@ _TORCH = (
         "THC's headers and names are now ATen's and c10's",
         _absent(r"THC/THC\w*\.(?:h|cuh)") + "|" + _undeclared(r"THCuda\w+|THCCeilDiv|THCState"),
         [
-            (r"#[ \t]*include[ \t]*[<\"]THC/THC(?!Atomics|DeviceUtils)\w*\.(?:h|cuh)[>\"]", ""),
+            (r"#[ \t]*include[ \t]*[<\"]THC/THCAtomics\.cuh[>\"]",
+             "#include <ATen/cuda/Atomic.cuh>"),
+            (r"#[ \t]*include[ \t]*[<\"]THC/THCDeviceUtils\.cuh[>\"]",
+             "#include <ATen/cuda/DeviceUtils.cuh>"),
+            (r"#[ \t]*include[ \t]*[<\"]THC/THC\w*\.(?:h|cuh)[>\"]", ""),
             (r"\bextern\s+THCState\s*\*\s*\w+\s*;", ""),
             (r"\bTHCState\s*\*\s*\w+\s*=\s*at::globalContext\(\)\.\w+\(\)\s*;", ""),
             (r"\bTHCudaCheck\b", "C10_CUDA_CHECK"),
