@@ -7,6 +7,7 @@ from cuda_support import CUDA_TORCH, ONE_GPU, on_linux
 from support import finding_ids, pyproject, run_python, torchweld, torchweld_json, write_files
 
 from torchweld.compile.repair.entries import REPAIRS
+from torchweld.package import built_for
 
 TORCH = "#include <ATen/ATen.h>\n"
 # By how its title starts, what each repair gets. An f() gives 42.
@@ -110,6 +111,19 @@ def test_a_setup_py_behind_a_link_is_repaired_though_its_paths_are_absolute(tmp_
 
 def test_linux_code_is_repaired_for_windows(tmp_path, msvc, wine):
     check(project_of(tmp_path, LINUX_ONLY), LINUX_ONLY, "--platform", "windows")
+
+
+def test_a_wheel_for_windows_requires_the_triton_that_exists_there(tmp_path, msvc, wine):
+    wanted = ["triton==3.1.0", "tritonclient", 'triton>=3; sys_platform == "linux"']
+    script = (
+        f"import setuptools; setuptools.setup(name='a', version='1', install_requires={wanted})"
+    )
+    wheel, titles = built(write_files(tmp_path, {"setup.py": script}), "--platform", "windows")
+    assert ["triton-windows" in each for each in titles] == [True]
+    assert [*map(str, built_for.read(wheel).requires)][:3] == [
+        "triton-windows==3.1.0.*",
+        *wanted[1:],
+    ]
 
 
 def test_type_information_is_turned_on_again_for_windows(tmp_path, msvc, wine):

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from torchweld.frontends.setup_py import repairs
 from torchweld.frontends.setup_py.evaluate import Setup, evaluate
 from torchweld.kit import shell, unsupported
 from torchweld.project.model import Command, Distribution, Project, Target
@@ -44,7 +45,11 @@ def read(setup: Setup) -> Project:
     }
     metadata = files.pop(".dist-info/METADATA")
     assert isinstance(metadata, Path)
-    return replace(project, distribution=Distribution(metadata.read_text("utf-8"), files))
+    text = metadata.read_text("utf-8")
+    if setup.may_repair and repairs.TRITON.answers(text, setup.torch.platform.system.name):
+        text = repairs.applied(text, [repairs.TRITON])
+        project = replace(project, repairs=(*project.repairs, repairs.TRITON.title))
+    return replace(project, distribution=Distribution(text, files))
 
 
 def _target(setup: Setup, recorded: dict[str, Any], is_early: bool) -> Target:

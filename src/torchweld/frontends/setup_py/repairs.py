@@ -5,7 +5,19 @@ from collections.abc import Iterable
 
 from torchweld.project.repair import Repair
 
+# Its sign and its edits are for the wheel's METADATA. A marker shows that Windows was thought of.
+TRITON = Repair(
+    "the wheel requires triton-windows, since triton has no release for Windows",
+    r"(?im)^Requires-Dist: triton(?![\w.-])[^;@\n]*$",
+    [
+        (r"(?im)^(Requires-Dist: triton)(?![\w.-])([^;@\n]*)$", r"\1-windows\2"),
+        # Its releases are triton's, with .postN.
+        (r"(?im)^(Requires-Dist: triton-windows ?== ?[\d.]+\d)$", r"\1.*"),
+    ],
+    only_on="windows",
+)
 REPAIRS = (
+    TRITON,
     Repair(
         "exec() no longer sets a function's locals(), so it gets a namespace",
         r"locals\(\)\[.*\n(.*\n)?KeyError",
