@@ -1,5 +1,7 @@
 import os
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -15,17 +17,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def cache_of_this_run(tmp_path_factory):
-    """It holds no output of another commit. Only the user's downloads are shared."""
-    root, downloads = tmp_path_factory.mktemp("cache"), cache.downloads_dir()
+def pytest_configure(config):
+    """A run has one cache, which its workers inherit. Only the user's downloads are in it."""
+    if hasattr(config, "workerinput"):
+        return
+    root, downloads = Path(tempfile.mkdtemp(prefix="cache")), cache.downloads_dir()
     # Windows lets only some users make a link; the others download again.
     with suppress(OSError):
         (root / downloads.name).symlink_to(downloads, target_is_directory=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TORCHWELD_CACHE", str(root))
-        yield
-    cache.remove(root / "build")
+    os.environ["TORCHWELD_CACHE"] = str(root)
+    config.add_cleanup(lambda: cache.remove(root))
 
 
 @pytest.fixture
