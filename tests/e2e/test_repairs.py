@@ -151,6 +151,18 @@ KERNELS = {
     "helpers that CUB": """#include <cub/thread/thread_operators.cuh>
       __global__ void lanes(int* x) { cub::CTA_SYNC(); *x = cub::LaneId(); }
       int f() { return cub::Sum()(cub::Max()(40, 3), cub::Min()(2, 5)); }""",
+    "functors": """#include <thrust/functional.h>
+      #include <thrust/pair.h>
+      struct Twice : public thrust::unary_function<int, thrust::pair<int, int>> {
+        int operator()(int x) const { return 2 * x; } };
+      int f() { return Twice()(21); }""",
+    "CUB leaves": """#include <cub/device/device_reduce.cuh>
+      namespace nvtx3 { class domain {}; }
+      int f() { return 41 + sizeof(nvtx3::domain); }""",
+    "cudaMemPrefetchAsync": """#include <cstddef>
+      void fetch(void* p) { cudaMemPrefetchAsync(p, 8, 0, nullptr); }
+      void advise(void* p) { cudaMemAdvise(p, 8, cudaMemAdviseSetReadMostly, cudaCpuDeviceId); }
+      int f() { return 42; }""",
     "template kernels": """template <class T> __global__ void kernel(T*);
       void launch(float* x) { kernel<<<1, 1>>>(x); }
       int f() { return 42; }""",
@@ -162,7 +174,14 @@ KERNELS = {
 
 @on_linux
 def test_kernels_from_before_cuda_13(tmp_path):
-    check(project_of(tmp_path, KERNELS, ".cu"), KERNELS, *ONE_GPU)
+    cases = dict(KERNELS)
+    if int(subprocess.check_output(["g++", "-dumpversion"]).split(b".")[0]) == 12:
+        cases["shared_ptr"] = """#include <memory>
+          #include <cuda/std/memory>
+          #include <cuda/std/utility>
+          using Pair = cuda::std::pair<int, int>;
+          int f() { std::shared_ptr<Pair> p = std::make_unique<Pair>(42, 0); return p->first; }"""
+    check(project_of(tmp_path, cases, ".cu"), cases, *ONE_GPU)
 
 
 @on_linux

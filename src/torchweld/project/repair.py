@@ -21,6 +21,8 @@ class Repair:
     # Headers that a file needs once it has been edited, or if it matches `needs_them`.
     headers: Sequence[str] = ()
     needs_them: str | None = None
+    # Put below those headers.
+    declarations: str = ""
     # For C++ and CUDA files, and for CUDA files alone. "!FLAG" takes one from a C++ file.
     flags: Sequence[str] = ()
     cuda_flags: Sequence[str] = ()

@@ -16,7 +16,7 @@ def repaired(text: str, repairs: Iterable[Repair], *, is_c: bool = False) -> str
         if repair.rewrite:
             text = repair.rewrite(text, _masked(text))
         if text != before or (repair.needs_them and re.search(repair.needs_them, _masked(text))):
-            text = _with_headers(text, repair.headers, is_c)
+            text = _with_headers(text, repair, is_c)
     return text
 
 
@@ -39,11 +39,11 @@ def _substituted(text: str, pattern: str, replacement: Replacement) -> str:
     return "".join(pieces) + text[last:]
 
 
-def _with_headers(text: str, headers: Iterable[str], is_c: bool) -> str:
+def _with_headers(text: str, repair: Repair, is_c: bool) -> str:
     """Above the file's first #include that no condition of its own surrounds."""
     names = [
         re.sub(r"^c(std\w+|float|limits|string|assert)$", r"\1.h", e) if is_c else e
-        for e in headers
+        for e in repair.headers
     ]
     at, depth = 3 * text.startswith("\xef\xbb\xbf"), 0
     code = lexer.blanked(text)
@@ -59,4 +59,5 @@ def _with_headers(text: str, headers: Iterable[str], is_c: bool) -> str:
     # One that is included further down may come too late.
     wanted = [name for name in names if f"<{name}>" not in code[:at]]
     end = "\r\n" if "\r\n" in text else "\n"
-    return text[:at] + "".join(f"#include <{name}>{end}" for name in wanted) + text[at:]
+    lines = [*(f"#include <{name}>" for name in wanted), *repair.declarations.splitlines()]
+    return text[:at] + "".join(line + end for line in lines) + text[at:]

@@ -8,6 +8,7 @@ import re
 
 from torchweld.compile.repair.hoisting import hoisted
 from torchweld.project.repair import Repair
+from torchweld.toolchain.openmp import RUNTIME_SOURCES
 
 
 def _undeclared(names: str) -> str:
@@ -126,6 +127,20 @@ _INCLUDES = (
     *(_lost(f"thrust/{name}.h", names, "thrust::") for name, names in _THRUST.items()),
 )
 
+# Of a template, nested up to three deep.
+_ARGUMENTS = r"<(?:[^<>;]|<(?:[^<>;]|<[^<>;]*>)*>)*>"
+_BY_DEVICE_NUMBER = """\
+#if CUDART_VERSION >= 13000 && !defined(BY_DEVICE_NUMBER)
+#define BY_DEVICE_NUMBER(n) \\
+  cudaMemLocation{n == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, n}
+inline cudaError_t cudaMemPrefetchAsync(const void* p, size_t size, int n, cudaStream_t s = 0) {
+  return cudaMemPrefetchAsync(p, size, BY_DEVICE_NUMBER(n), 0, s);
+}
+inline cudaError_t cudaMemAdvise(const void* p, size_t size, cudaMemoryAdvise advice, int n) {
+  return cudaMemAdvise(p, size, advice, BY_DEVICE_NUMBER(n));
+}
+#endif
+"""
 _TOOLCHAINS = (
     Repair(
         "C++20 took the name lerp, so the project's own is now own_lerp",
@@ -150,6 +165,28 @@ _TOOLCHAINS = (
             (r"(?:::)?\bcub::Equality\b", "::cuda::std::equal_to<>"),
         ],
         ["cuda/functional", "cuda/ptx", "cuda/std/functional"],
+    ),
+    Repair(
+        "functors lose the base classes that Thrust 3 removed, which only named their types",
+        _undeclared("(?:un|bin)ary_function"),
+        [(rf":\s*(?:public\s+)?thrust::(?:un|bin)ary_function\s*{_ARGUMENTS}(?=\s*\{{)", "")],
+    ),
+    Repair(
+        "CUB leaves out its NVTX ranges, whose header clashes with the project's own copy",
+        r"error.*nvtx3::\w+\W is ambiguous",
+        cuda_flags=["-DCCCL_DISABLE_NVTX"],
+    ),
+    Repair(
+        "cudaMemPrefetchAsync and cudaMemAdvise take a device's number, as before CUDA 13",
+        r"error.*cudaMemLocation",
+        headers=["cuda_runtime_api.h"],
+        needs_them=r"\bcudaMem(?:PrefetchAsync|Advise)\b",
+        declarations=_BY_DEVICE_NUMBER,
+    ),
+    Repair(
+        "shared_ptr's own __to_address is kept apart from the one in cuda::std",
+        r"shared_ptr_base\.h.*error.*__to_address",
+        cuda_flags=["-include", str(RUNTIME_SOURCES / "to_address.h")],
     ),
     Repair(
         "template kernels are visible to other files, as before CUDA 13",
