@@ -8,6 +8,7 @@ python scripts/corpus.py --on-gpu
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -33,6 +34,7 @@ WITH_KERNELS = {
     "sam2": "1.1.0",
     "causal-conv1d": "1.5.2",
     "mamba-ssm": "2.2.5",
+    "flash-attn": "2.8.3",
 }
 ON_GPU = ("torch-scatter", "torch-cluster")
 # It imports this without declaring it.
@@ -78,6 +80,19 @@ def runs(packages, options, *arguments):
     return subprocess.run([*TORCHWELD, *command]).returncode == 0
 
 
+def first_kernels_compile(source, options):
+    """All of flash-attn takes hours, so a copy keeps two kernel files and must reach the link."""
+    others = r'"csrc/flash_attn/src/(?!flash_fwd_hdim(32|64)_fp16_causal_)\w+\.cu",'
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(shutil.copytree(source, f"{folder}/copy"), "setup.py")
+        script.write_text(re.sub(others, "", script.read_text()))
+        command = [*TORCHWELD, "build", script, *options, "-o", folder, "--json"]
+        done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | FORCE_BUILD)
+    errors = [each for each in json.loads(done.stdout)["findings"] if each["severity"] == "error"]
+    print(*(f"{each['id']}: {each['message']}" for each in errors), sep="\n")
+    return all("run_mha_" in json.dumps(each) and "symbol" in each["id"] for each in errors)
+
+
 def passes(name, platform, arguments, output):
     has_kernels = arguments.kernels or arguments.on_gpu
     versions = WITH_KERNELS if has_kernels else PROJECTS
@@ -85,6 +100,8 @@ def passes(name, platform, arguments, output):
     options = [*kit, *arguments.architectures]
 
     sources = [source_of(each, versions[each]) for each in (name, *NEEDS.get(name, []))]
+    if name == "flash-attn":
+        return first_kernels_compile(sources[0], options)
     packages = [build(source, options, output) for source in sources]
     if None in packages:
         return False
