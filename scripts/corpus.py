@@ -64,10 +64,14 @@ def source_of(name, version):
     return next(cache.fetched(cache.downloads_dir("corpus", f"{name}-{version}"), fill).iterdir())
 
 
+def run_build(source, options, output):
+    command = [*TORCHWELD, "build", source, *options, "-o", output, "--json"]
+    return subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | FORCE_BUILD)
+
+
 def build(source, options, output):
     """The wheel, or None."""
-    command = [*TORCHWELD, "build", source, *options, "-o", output, "--json"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | FORCE_BUILD)
+    done = run_build(source, options, output)
     if done.returncode:
         print(done.stdout.decode())
         return None
@@ -86,8 +90,7 @@ def first_kernels_compile(source, options):
     with tempfile.TemporaryDirectory() as folder:
         script = Path(shutil.copytree(source, f"{folder}/copy"), "setup.py")
         script.write_text(re.sub(others, "", script.read_text()))
-        command = [*TORCHWELD, "build", script, *options, "-o", folder, "--json"]
-        done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | FORCE_BUILD)
+        done = run_build(script, options, folder)
     errors = [each for each in json.loads(done.stdout)["findings"] if each["severity"] == "error"]
     print(*(f"{each['id']}: {each['message']}" for each in errors), sep="\n")
     return all("run_mha_" in json.dumps(each) and "symbol" in each["id"] for each in errors)

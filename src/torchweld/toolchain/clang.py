@@ -16,7 +16,7 @@ _LIKE_THE_OTHERS = (
     # cl never fuses a multiplication and an addition unasked. Where GCC would, it is used.
     *("-ffp-contract=off", "-Wno-overriding-option"),
 )
-# The caller decides by content whether a header is current, so clang need not by date.
+# The caller decides whether a header is current, so clang need not by date.
 PRECOMPILING = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 
 

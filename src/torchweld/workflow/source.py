@@ -29,13 +29,9 @@ class Report:
     listing: str = ""
 
 
+# The build runs a launcher that lies in the cache.
+@eviction.lease()
 def build(request: SourceRequest) -> Report:
-    # The build runs a launcher that lies in the cache.
-    with eviction.lease():
-        return _build(request)
-
-
-def _build(request: SourceRequest) -> Report:
     unsupported.refuse_host()
     validate(request)
     checkout = checkouts.read(request.checkout)

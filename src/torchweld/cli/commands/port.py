@@ -4,12 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from torchweld.cli.options import (
-    jobs_option,
-    kit_options,
-    kit_request,
-    prefix_options,
-)
+from torchweld.cli.options import jobs_option, kit_options, kit_request, prefix_options
 from torchweld.cli.reporting import reports
 
 if TYPE_CHECKING:

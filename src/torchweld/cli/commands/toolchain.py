@@ -3,12 +3,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from torchweld.cli.options import (
-    FOLDER,
-    kit_options,
-    kit_request,
-    prefix_options,
-)
+from torchweld.cli.options import FOLDER, kit_options, kit_request, prefix_options
 from torchweld.cli.reporting import reports, show
 
 if TYPE_CHECKING:
